@@ -1,0 +1,21 @@
+//===- Passes.h - Passes from glu towards machine code --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GLU_CONVERSION_PASSES_H
+#define GLU_CONVERSION_PASSES_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace mlir::glu {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "glu/Conversion/Passes.h.inc"
+
+} // namespace mlir::glu
+
+#endif // GLU_CONVERSION_PASSES_H

@@ -1,0 +1,161 @@
+//===- GluAttrs.td - Layouts and schedules --------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GLU_DIALECT_GLU_IR_GLUATTRS_TD
+#define GLU_DIALECT_GLU_IR_GLUATTRS_TD
+
+include "glu/Dialect/Glu/IR/GluDialect.td"
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+
+class Glu_Attr<string name, string attrMnemonic> : AttrDef<Glu_Dialect, name> {
+  let mnemonic = attrMnemonic;
+}
+
+class Glu_Enum<string name, string summary, list<EnumCase> cases>
+    : I32Enum<name, summary, cases> {
+  let cppNamespace = "::mlir::glu";
+}
+
+def Glu_Order : Glu_Enum<"Order", "order of a weight's elements", [
+  I32EnumCase<"InOut", 0, "in_out">,
+  I32EnumCase<"OutIn", 1, "out_in">,
+  I32EnumCase<"Panels", 2, "panels">
+]>;
+
+def Glu_Part : Glu_Enum<"Part", "the units of a weight that are used", [
+  I32EnumCase<"Whole", 0, "whole">,
+  I32EnumCase<"FirstHalf", 1, "first_half">,
+  I32EnumCase<"SecondHalf", 2, "second_half">,
+  I32EnumCase<"Even", 3, "even">,
+  I32EnumCase<"Odd", 4, "odd">
+]>;
+
+def Glu_PartParameter : EnumParameter<Glu_Part> {
+  let defaultValue = "Part::Whole";
+}
+
+def Glu_LayoutAttr : Glu_Attr<"Layout", "layout"> {
+  let summary = "How a weight operand holds its matrix";
+  let description = [{
+    For a matrix that takes `K` features to `N` units:
+
+    | Order | Shape of the operand | Written by |
+    |---|---|---|
+    | `in_out` | `K x N` | JAX |
+    | `out_in` | `N x K` | PyTorch |
+    | `panels` | `ceil(N/n) x ceil(K/k) x n x k`, padded with zeros | `--glu-pack` |
+
+    With a part (`first_half`, `second_half`, `even` or `odd`), the operand has
+    `2N` units and the matrix is those `N` of them. Panels state `K` and `N`,
+    which their padding hides.
+
+    ```mlir
+    #glu.layout<out_in>
+    #glu.layout<in_out, second_half>
+    #glu.layout<panels of [576, 1536]>
+    ```
+  }];
+  let parameters = (ins
+    EnumParameter<Glu_Order>:$order,
+    Glu_PartParameter:$part,
+    OptionalArrayRefParameter<"int64_t">:$matrixShape
+  );
+  let builders = [
+    AttrBuilder<(ins "Order":$order, CArg<"Part", "Part::Whole">:$part), [{
+      return $_get($_ctxt, order, part, ArrayRef<int64_t>());
+    }]>
+  ];
+  let assemblyFormat =
+      "`<` $order (`,` $part^)? (`of` ` ` `[` $matrixShape^ `]`)? `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    bool isPanels() const { return getOrder() == Order::Panels; }
+    bool isInterleaved() const {
+      return getPart() == Part::Even || getPart() == Part::Odd;
+    }
+    /// The operand's dimensions of features and of units. Not for panels.
+    unsigned getFeatureDim() const { return getOrder() == Order::OutIn; }
+    unsigned getUnitDim() const { return getOrder() == Order::InOut; }
+  }];
+}
+
+def Glu_Extent : Glu_Enum<"Extent", "what an extra operand varies with", [
+  I32EnumCase<"Uniform", 0, "uniform">,
+  I32EnumCase<"PerUnit", 1, "per_unit">,
+  I32EnumCase<"PerToken", 2, "per_token">,
+  I32EnumCase<"PerElement", 3, "per_element">
+]>;
+
+def Glu_ExtentAttr : EnumAttr<Glu_Dialect, Glu_Extent, "extent"> {
+  let assemblyFormat = "`<` $value `>`";
+  let description = [{
+    | Extent | Shape | Example |
+    |---|---|---|
+    | `uniform` | a scalar, or rank 0 | a scale |
+    | `per_unit` | the units | a bias, a learned beta |
+    | `per_token` | the input's leading dimensions | a routing weight |
+    | `per_element` | the leading dimensions, then the units | a residual |
+  }];
+}
+
+def Glu_ExtentArrayAttr : TypedArrayAttrBase<Glu_ExtentAttr, "extents">;
+
+def Glu_Form : Glu_Enum<"Form", "how a register tile reads its weights", [
+  I32EnumCase<"Outer", 0, "outer">,
+  I32EnumCase<"Inner", 1, "inner">,
+  I32EnumCase<"Staged", 2, "staged">
+]>;
+
+def Glu_TilingAttr : Glu_Attr<"Tiling", "tiling"> {
+  let summary = "The loop nest of one projection";
+  let description = [{
+    A register tile has `tokens x vectors` accumulators. It sums `depth`
+    features at a time, and `width` units are finished together.
+
+    | Form | An accumulator's lanes are | Reads |
+    |---|---|---|
+    | `outer` | neighbouring units | `panels` and `in_out` weights as they lie |
+    | `inner` | partial sums of one unit | `out_in` weights as they lie |
+    | `staged` | neighbouring units | any weight, through a panel in the cache |
+  }];
+  let parameters = (ins
+    EnumParameter<Glu_Form>:$form,
+    "int64_t":$tokens,
+    "int64_t":$vectors,
+    "int64_t":$depth,
+    "int64_t":$width
+  );
+  let assemblyFormat =
+      "`<` $form `,` struct($tokens, $vectors, $depth, $width) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Glu_ScheduleAttr : Glu_Attr<"Schedule", "schedule"> {
+  let summary = "How a block runs on a CPU";
+  let description = [{
+    Tokens pass through the block `block` at a time, with one tiling for each
+    projection. An op has a list of schedules and takes, at run time, the first
+    whose `up_to` is at least the token count. The last has no `up_to`.
+
+    ```mlir
+    #glu.schedule<up_to 8, block 8, [
+        <inner, tokens = 4, vectors = 4, depth = 512, width = 16>]>
+    ```
+  }];
+  let parameters = (ins
+    OptionalParameter<"std::optional<int64_t>">:$upTo,
+    "int64_t":$block,
+    ArrayRefParameter<"TilingAttr">:$tilings
+  );
+  let assemblyFormat =
+      "`<` (`up_to` $upTo^ `,` ` `)? `` `block` $block `,` `[` $tilings `]` `>`";
+  let genVerifyDecl = 1;
+}
+
+def Glu_ScheduleArrayAttr : TypedArrayAttrBase<Glu_ScheduleAttr, "schedules">;
+
+#endif // GLU_DIALECT_GLU_IR_GLUATTRS_TD

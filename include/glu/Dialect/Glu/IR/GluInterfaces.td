@@ -1,0 +1,38 @@
+//===- GluInterfaces.td - What the block ops share ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GLU_DIALECT_GLU_IR_GLUINTERFACES_TD
+#define GLU_DIALECT_GLU_IR_GLUINTERFACES_TD
+
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
+
+def Glu_BlockOpInterface
+    : OpInterface<"BlockOpInterface", [DestinationStyleOpInterface]> {
+  let cppNamespace = "::mlir::glu";
+  let description = [{
+    An op that passes each token through a chain of projections. Verifiers,
+    transformations and emitters are written once, against this view.
+  }];
+  let methods = [
+    InterfaceMethod<"The projections, in the order in which they run.",
+      "::llvm::SmallVector<::mlir::glu::Projection, 2>", "getProjections">,
+    InterfaceMethod<"The tokens.", "::mlir::OpOperand &", "getInputMutable">,
+    InterfaceMethod<"The destination.", "::mlir::OpOperand &",
+      "getInitMutable">,
+    InterfaceMethod<"The schedules, or null before planning.",
+      "::mlir::ArrayAttr", "getSchedulesAttr">,
+    InterfaceMethod<"Replaces the schedules.", "void", "setSchedulesAttr",
+      (ins "::mlir::ArrayAttr":$schedules)>
+  ];
+  let extraClassDeclaration = [{
+    Value getInput() { return getInputMutable().get(); }
+    Value getInit() { return getInitMutable().get(); }
+    ShapedType getInputType() { return cast<ShapedType>(getInput().getType()); }
+    ShapedType getInitType() { return cast<ShapedType>(getInit().getType()); }
+  }];
+}
+
+#endif // GLU_DIALECT_GLU_IR_GLUINTERFACES_TD

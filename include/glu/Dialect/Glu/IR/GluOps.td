@@ -1,0 +1,226 @@
+//===- GluOps.td - The ops of the glu dialect -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GLU_DIALECT_GLU_IR_GLUOPS_TD
+#define GLU_DIALECT_GLU_IR_GLUOPS_TD
+
+include "glu/Dialect/Glu/IR/GluAttrs.td"
+include "glu/Dialect/Glu/IR/GluInterfaces.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Glu_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Glu_Dialect, mnemonic, traits>;
+
+//===----------------------------------------------------------------------===//
+// Blocks
+//===----------------------------------------------------------------------===//
+
+defvar Glu_Floats = [F32, BF16, F16];
+def Glu_Shaped : AnyTypeOf<[RankedTensorOf<Glu_Floats>, MemRefOf<Glu_Floats>],
+  "tensor or memref of f32, bf16 or f16", "::mlir::ShapedType">;
+def Glu_Extra : AnyTypeOf<[Glu_Shaped] # Glu_Floats,
+  "scalar, tensor or memref of f32, bf16 or f16">;
+
+class Glu_BlockOp<string mnemonic> : Glu_Op<mnemonic, [
+    AttrSizedOperandSegments,
+    IsolatedFromAbove,
+    Glu_BlockOpInterface,
+    DeclareOpInterfaceMethods<ConditionallySpeculatable>,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
+    DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>,
+    DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
+                              ["reifyResultShapes"]>]> {
+  let results = (outs Optional<AnyRankedTensor>:$result);
+  let hasRegionVerifier = 1;
+
+  string upFormat = [{
+    $input `:` type($input)
+    `\n` ` ` ` ` ` ` ` ` `gate` `` $gate_layout `` `(` $gate `:` type($gate) `)`
+    `` custom<ValueWeight>($value, type($value), $value_layout)
+  }];
+  string hiddenFormat = [{
+    `\n` ` ` ` ` ` ` ` ` `outs` `(` $init `:` type($init) `)`
+    `` custom<Schedules>($schedules) attr-dict-with-keyword
+    `\n` ` ` ` ` ` ` ` ` `hidden`
+    `` custom<Extras>($hidden_extras, type($hidden_extras), $hidden_extents)
+    $hidden
+  }];
+  string resultFormat = "(`->` type($result)^)?";
+
+  let extraClassDeclaration = [{
+    SmallVector<Projection, 2> getProjections();
+    MutableOperandRange getDpsInitsMutable() { return getInitMutable(); }
+  }];
+}
+
+def Glu_GatedMatmulOp : Glu_BlockOp<"gated_matmul"> {
+  let summary = "Two projections of one input, joined by a scalar gate";
+  let description = [{
+    For each token `t` and unit `u`:
+
+    ```
+    result[t, u] = hidden(sum_k input[t, k] * gate[k, u],
+                          sum_k input[t, k] * value[k, u], extras...)
+    ```
+
+    Sums are taken in f32, in any order, so the first arguments of `hidden` are
+    f32 whatever the operands' types. One argument for each extra follows. A
+    bias is a `per_unit` extra. The region holds scalar ops without side effects
+    and yields the element type of `outs`, which is overwritten and must not
+    overlap another operand.
+
+    Without `value`, the region has one sum, and the op is a matmul followed by
+    an elementwise function.
+
+    ```mlir
+    %h = glu.gated_matmul %x : tensor<?x576xf32>
+        gate<out_in, first_half>(%w : tensor<3072x576xf32>)
+        value<out_in, second_half>(%w : tensor<3072x576xf32>)
+        outs(%init : tensor<?x1536xf32>)
+        hidden with(%b : tensor<1536xf32> per_unit) {
+    ^bb0(%g: f32, %v: f32, %bias: f32):
+      %biased = arith.addf %g, %bias : f32
+      %a = glu.gelu %biased : f32
+      %p = arith.mulf %a, %v : f32
+      glu.yield %p : f32
+    } -> tensor<?x1536xf32>
+    ```
+  }];
+  let arguments = (ins
+    Glu_Shaped:$input,
+    Glu_Shaped:$gate,
+    Optional<Glu_Shaped>:$value,
+    Variadic<Glu_Extra>:$hidden_extras,
+    Glu_Shaped:$init,
+    Glu_LayoutAttr:$gate_layout,
+    OptionalAttr<Glu_LayoutAttr>:$value_layout,
+    Glu_ExtentArrayAttr:$hidden_extents,
+    OptionalAttr<Glu_ScheduleArrayAttr>:$schedules
+  );
+  let regions = (region SizedRegion<1>:$hidden);
+  let builders = [
+    // The caller fills the region.
+    OpBuilder<(ins "Value":$input, "const Projection &":$up, "Value":$init)>
+  ];
+  let assemblyFormat = upFormat # hiddenFormat # resultFormat;
+}
+
+def Glu_FfnOp : Glu_BlockOp<"ffn"> {
+  let summary = "A gated feed-forward block";
+  let description = [{
+    A `glu.gated_matmul`, whose result `h` has the type that `hidden` yields,
+    followed by the down projection:
+
+    ```
+    result[t, n] = epilogue(sum_u h[t, u] * down[u, n], extras...)
+    ```
+
+    The epilogue runs once on each finished f32 sum: a bias, a scale, a
+    residual. When it is left out, the sum is rounded to the element type of
+    `outs`. Without `value`, this is the plain two-matrix block.
+
+    ```mlir
+    %y = glu.ffn %x : tensor<?x576xbf16>
+        gate<out_in>(%wg : tensor<1536x576xbf16>)
+        value<out_in>(%wv : tensor<1536x576xbf16>)
+        down<out_in>(%wd : tensor<576x1536xbf16>)
+        outs(%init : tensor<?x576xf32>)
+        hidden {
+    ^bb0(%g: f32, %v: f32):
+      %a = glu.swish %g : f32
+      %p = arith.mulf %a, %v : f32
+      %h = arith.truncf %p : f32 to bf16
+      glu.yield %h : bf16
+    } epilogue with(%skip : tensor<?x576xf32> per_element) {
+    ^bb0(%sum: f32, %residual: f32):
+      %s = arith.addf %sum, %residual : f32
+      glu.yield %s : f32
+    } -> tensor<?x576xf32>
+    ```
+  }];
+  let arguments = (ins
+    Glu_Shaped:$input,
+    Glu_Shaped:$gate,
+    Optional<Glu_Shaped>:$value,
+    Glu_Shaped:$down,
+    Variadic<Glu_Extra>:$hidden_extras,
+    Variadic<Glu_Extra>:$epilogue_extras,
+    Glu_Shaped:$init,
+    Glu_LayoutAttr:$gate_layout,
+    OptionalAttr<Glu_LayoutAttr>:$value_layout,
+    Glu_LayoutAttr:$down_layout,
+    Glu_ExtentArrayAttr:$hidden_extents,
+    Glu_ExtentArrayAttr:$epilogue_extents,
+    OptionalAttr<Glu_ScheduleArrayAttr>:$schedules
+  );
+  let regions = (region SizedRegion<1>:$hidden, SizedRegion<1>:$epilogue);
+  let builders = [
+    // The caller fills the regions.
+    OpBuilder<(ins "Value":$input, "const Projection &":$up,
+                   "const Projection &":$down, "Value":$init)>
+  ];
+  let assemblyFormat = upFormat # [{
+    `\n` ` ` ` ` ` ` ` ` `down` `` $down_layout `` `(` $down `:` type($down) `)`
+  }] # hiddenFormat # [{
+    `` custom<Epilogue>($epilogue_extras, type($epilogue_extras),
+                        $epilogue_extents, $epilogue, ref(type($init)))
+  }] # resultFormat;
+}
+
+def Glu_YieldOp : Glu_Op<"yield", [
+    Pure, ReturnLike, Terminator, ParentOneOf<["GatedMatmulOp", "FfnOp"]>]> {
+  let summary = "The value of a scalar region";
+  let arguments = (ins AnyTypeOf<Glu_Floats>:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+//===----------------------------------------------------------------------===//
+// Named activations
+//===----------------------------------------------------------------------===//
+
+class Glu_ActivationOp<string mnemonic, string formula>
+    : Glu_Op<mnemonic, [Pure, SameOperandsAndResultType] #
+                       ElementwiseMappable.traits> {
+  let summary = "`" # formula # "`";
+  let arguments = (ins FloatLike:$operand);
+  let results = (outs FloatLike:$result);
+  let assemblyFormat = "$operand attr-dict `:` type($result)";
+}
+
+def Glu_SigmoidOp : Glu_ActivationOp<"sigmoid", "1 / (1 + exp(-x))">;
+
+def Glu_SwishOp : Glu_ActivationOp<"swish", "x * sigmoid(beta * x)"> {
+  let description = [{
+    With the default `beta` of 1 this is SiLU.
+  }];
+  let arguments = (ins FloatLike:$operand,
+                       DefaultValuedAttr<F32Attr, "1.0f">:$beta);
+  let assemblyFormat = "$operand (`beta` $beta^)? attr-dict `:` type($result)";
+}
+
+def Glu_GeluOp : Glu_ActivationOp<"gelu", "x/2 * (1 + erf(x / sqrt(2)))">;
+
+def Glu_GeluTanhOp : Glu_ActivationOp<"gelu_tanh",
+    "x/2 * (1 + tanh(sqrt(2/pi) * (x + 0.044715 * x^3)))">;
+
+//===----------------------------------------------------------------------===//
+// The caller's context
+//===----------------------------------------------------------------------===//
+
+def Glu_ThreadCountOp : Glu_Op<"thread_count", [Pure]> {
+  let summary = "How many threads the caller offers";
+  let description = [{
+    At least 1, and the same throughout one call of an entry point. Kernels
+    divide their work by it.
+  }];
+  let results = (outs Index:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+#endif // GLU_DIALECT_GLU_IR_GLUOPS_TD

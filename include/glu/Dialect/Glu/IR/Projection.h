@@ -1,0 +1,106 @@
+//===- Projection.h - One stage of a block --------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GLU_DIALECT_GLU_IR_PROJECTION_H
+#define GLU_DIALECT_GLU_IR_PROJECTION_H
+
+#include "glu/Dialect/Glu/IR/GluAttrs.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace mlir::glu {
+
+/// A weight operand, seen as the matrix of features x units that it holds.
+struct Weight {
+  Value value;
+  LayoutAttr layout;
+  /// The operand that this was read from; null when describing a new op.
+  OpOperand *operand = nullptr;
+  /// The operand's keyword: gate, value or down.
+  StringRef name = {};
+
+  ShapedType getType() const { return cast<ShapedType>(value.getType()); }
+  Type getElementType() const { return getType().getElementType(); }
+
+  /// The sizes of the matrix, or `ShapedType::kDynamic`.
+  int64_t getStaticFeatures() const;
+  int64_t getStaticUnits() const;
+
+  OpFoldResult getFeatures(OpBuilder &builder, Location loc) const;
+  OpFoldResult getUnits(OpBuilder &builder, Location loc) const;
+
+  /// A view of `count` units from `first` on, in the same order and with no
+  /// part. Not for panels.
+  Weight sliceUnits(OpBuilder &builder, Location loc, OpFoldResult first,
+                    OpFoldResult count) const;
+  /// The same for all units.
+  Weight resolvePart(OpBuilder &builder, Location loc) const;
+
+  /// Changes the op that this weight was read from.
+  void replaceWith(Value newValue, LayoutAttr newLayout) const;
+};
+
+/// An operand that a scalar region receives beside the sums.
+struct Extra {
+  Value value;
+  Extent extent;
+  /// The operand that this was read from; null when describing a new op.
+  OpOperand *operand = nullptr;
+
+  bool variesByToken() const {
+    return extent == Extent::PerToken || extent == Extent::PerElement;
+  }
+  bool variesByUnit() const {
+    return extent == Extent::PerUnit || extent == Extent::PerElement;
+  }
+
+  /// Given one item for each dimension of the projection's result, returns
+  /// those of the dimensions that this operand has.
+  template <typename T>
+  SmallVector<T> selectDims(ArrayRef<T> dims) const {
+    SmallVector<T> selected;
+    if (variesByToken())
+      llvm::append_range(selected, dims.drop_back());
+    if (variesByUnit())
+      selected.push_back(dims.back());
+    return selected;
+  }
+};
+
+/// Products of the tokens with one or two matrices of equal size, and the
+/// scalar function of those sums and the extras.
+struct Projection {
+  SmallVector<Weight, 2> weights;
+  SmallVector<Extra> extras = {};
+  /// Null when describing a new op.
+  Region *region = nullptr;
+
+  /// What the region yields.
+  Value getYielded() const {
+    return region->front().getTerminator()->getOperand(0);
+  }
+
+  /// Clones the region's ops at the insertion point, on `arguments`, and
+  /// returns what it yields.
+  Value inlineRegion(OpBuilder &builder, ValueRange arguments) const;
+};
+
+/// The size of a dimension of a tensor or memref.
+OpFoldResult getDimSize(OpBuilder &builder, Location loc, Value shaped,
+                        int64_t dim);
+
+/// A `tensor.extract_slice` or a `memref.subview`.
+Operation *createSlice(OpBuilder &builder, Location loc, Value shaped,
+                       ArrayRef<OpFoldResult> offsets,
+                       ArrayRef<OpFoldResult> sizes,
+                       ArrayRef<OpFoldResult> strides);
+
+/// Fills the empty `region` with the function that rounds one sum to `type`.
+void buildRoundingRegion(Region &region, Location loc, Type type);
+
+} // namespace mlir::glu
+
+#endif // GLU_DIALECT_GLU_IR_PROJECTION_H

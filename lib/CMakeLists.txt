@@ -1,0 +1,5 @@
+add_subdirectory(Compiler)
+add_subdirectory(Dialect/Glu/IR)
+add_subdirectory(Dialect/Glu/Transforms)
+add_subdirectory(Runtime)
+add_subdirectory(Tensor)

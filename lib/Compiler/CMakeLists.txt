@@ -1,0 +1,3 @@
+glu_library(GluCompiler
+  Registration.cpp
+  LINK GluTransforms)

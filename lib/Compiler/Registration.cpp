@@ -1,0 +1,26 @@
+//===- Registration.cpp - Dialects, passes and pipelines ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "glu/Compiler/Registration.h"
+
+#include "glu/Conversion/Passes.h"
+#include "glu/Dialect/Glu/IR/GluAttrs.h"
+#include "glu/Dialect/Glu/Transforms/Passes.h"
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
+
+using namespace mlir;
+
+void glu::registerDialects(DialectRegistry &registry) {
+  registerAllDialects(registry);
+  registerAllExtensions(registry);
+  registry.insert<GluDialect>();
+}
+
+void glu::registerPasses() {
+  registerGluTransformsPasses();
+  registerGluConversionPasses();
+}

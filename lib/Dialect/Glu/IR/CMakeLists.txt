@@ -1,0 +1,6 @@
+glu_library(GluDialect
+  BlockVerifier.cpp
+  GluAttrs.cpp
+  GluDialect.cpp
+  GluOps.cpp
+  Projection.cpp)

@@ -1,0 +1,73 @@
+//===- GluAttrs.cpp - Layouts and schedules -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "glu/Dialect/Glu/IR/GluAttrs.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::glu;
+
+#include "glu/Dialect/Glu/IR/GluEnums.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "glu/Dialect/Glu/IR/GluAttrs.cpp.inc"
+
+void GluDialect::registerAttributes() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "glu/Dialect/Glu/IR/GluAttrs.cpp.inc"
+      >();
+}
+
+using ErrorEmitter = function_ref<InFlightDiagnostic()>;
+
+LogicalResult LayoutAttr::verify(ErrorEmitter emitError, Order order, Part part,
+                                 ArrayRef<int64_t> matrixShape) {
+  if (order != Order::Panels) {
+    if (!matrixShape.empty())
+      return emitError() << "only panels state the shape of their matrix";
+    return success();
+  }
+  if (part != Part::Whole)
+    return emitError() << "panels hold a whole matrix, not a part";
+  if (matrixShape.size() != 2 || matrixShape[0] < 0 || matrixShape[1] < 0)
+    return emitError()
+           << "panels must state their matrix: of [features, units]";
+  return success();
+}
+
+/// The upper limits keep every offset that a kernel derives from a schedule
+/// far from overflow.
+static LogicalResult verifyRange(ErrorEmitter emitError, StringRef name,
+                                 int64_t value, int64_t limit) {
+  if (value < 1 || value > limit)
+    return emitError() << "'" << name << "' is " << value
+                       << ", but must be from 1 to " << limit;
+  return success();
+}
+
+constexpr int64_t kMaxTileSide = 32;
+constexpr int64_t kMaxBlockSide = 1 << 16;
+
+LogicalResult TilingAttr::verify(ErrorEmitter emitError, Form form,
+                                 int64_t tokens, int64_t vectors, int64_t depth,
+                                 int64_t width) {
+  return success(
+      succeeded(verifyRange(emitError, "tokens", tokens, kMaxTileSide)) &&
+      succeeded(verifyRange(emitError, "vectors", vectors, kMaxTileSide)) &&
+      succeeded(verifyRange(emitError, "depth", depth, kMaxBlockSide)) &&
+      succeeded(verifyRange(emitError, "width", width, kMaxBlockSide)));
+}
+
+LogicalResult ScheduleAttr::verify(ErrorEmitter emitError,
+                                   std::optional<int64_t> upTo, int64_t block,
+                                   ArrayRef<TilingAttr> tilings) {
+  if (upTo && *upTo < 1)
+    return emitError() << "'up_to' is " << *upTo << ", but must be positive";
+  return verifyRange(emitError, "block", block, kMaxBlockSide);
+}

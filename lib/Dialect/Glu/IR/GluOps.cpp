@@ -1,0 +1,295 @@
+//===- GluOps.cpp - The ops of the glu dialect ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "glu/Dialect/Glu/IR/GluOps.h"
+
+#include "BlockVerifier.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace mlir::glu;
+
+//===----------------------------------------------------------------------===//
+// Assembly
+//===----------------------------------------------------------------------===//
+
+using Operand = OpAsmParser::UnresolvedOperand;
+
+static void printNewLine(OpAsmPrinter &printer) {
+  printer.printNewline();
+  printer << "   ";
+}
+
+static ParseResult parseValueWeight(OpAsmParser &parser,
+                                    std::optional<Operand> &operand, Type &type,
+                                    LayoutAttr &layout) {
+  if (parser.parseOptionalKeyword("value"))
+    return success();
+  return failure(parser.parseCustomAttributeWithFallback(layout) ||
+                 parser.parseLParen() ||
+                 parser.parseOperand(operand.emplace()) ||
+                 parser.parseColonType(type) || parser.parseRParen());
+}
+
+static void printValueWeight(OpAsmPrinter &printer, Operation *op, Value value,
+                             Type type, LayoutAttr layout) {
+  if (!value)
+    return;
+  printNewLine(printer);
+  printer << " value";
+  printer.printStrippedAttrOrType(layout);
+  printer << "(" << value << " : " << type << ")";
+}
+
+static ParseResult parseSchedules(OpAsmParser &parser, ArrayAttr &schedules) {
+  if (parser.parseOptionalKeyword("schedules"))
+    return success();
+  return parser.parseAttribute(schedules);
+}
+
+static void printSchedules(OpAsmPrinter &printer, Operation *op,
+                           ArrayAttr schedules) {
+  if (!schedules)
+    return;
+  printNewLine(printer);
+  printer << " schedules " << schedules;
+}
+
+static ParseResult parseExtras(OpAsmParser &parser,
+                               SmallVectorImpl<Operand> &operands,
+                               SmallVectorImpl<Type> &types,
+                               ArrayAttr &extents) {
+  SmallVector<Attribute> parsed;
+  auto parseExtra = [&]() -> ParseResult {
+    if (parser.parseOperand(operands.emplace_back()) ||
+        parser.parseColonType(types.emplace_back()))
+      return failure();
+    SMLoc loc = parser.getCurrentLocation();
+    StringRef keyword;
+    (void)parser.parseOptionalKeyword(&keyword);
+    std::optional<Extent> extent = symbolizeExtent(keyword);
+    if (!extent)
+      return parser.emitError(
+          loc, "expected uniform, per_unit, per_token or per_element");
+    parsed.push_back(ExtentAttr::get(parser.getContext(), *extent));
+    return success();
+  };
+  if (succeeded(parser.parseOptionalKeyword("with")) &&
+      parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren, parseExtra))
+    return failure();
+  extents = parser.getBuilder().getArrayAttr(parsed);
+  return success();
+}
+
+static void printExtras(OpAsmPrinter &printer, Operation *, ValueRange extras,
+                        TypeRange, ArrayAttr extents) {
+  if (extras.empty())
+    return;
+  printer << " with(";
+  llvm::interleaveComma(llvm::enumerate(extras), printer, [&](auto extra) {
+    printer << extra.value() << " : " << extra.value().getType() << " "
+            << cast<ExtentAttr>(extents[extra.index()]).getValue();
+  });
+  printer << ")";
+}
+
+static ParseResult parseEpilogue(OpAsmParser &parser,
+                                 SmallVectorImpl<Operand> &operands,
+                                 SmallVectorImpl<Type> &types,
+                                 ArrayAttr &extents, Region &region,
+                                 Type initType) {
+  if (succeeded(parser.parseOptionalKeyword("epilogue")))
+    return failure(parseExtras(parser, operands, types, extents) ||
+                   parser.parseRegion(region));
+  extents = parser.getBuilder().getArrayAttr({});
+  buildRoundingRegion(region, parser.getEncodedSourceLoc(parser.getNameLoc()),
+                      getElementTypeOrSelf(initType));
+  return success();
+}
+
+/// Whether `body` is what `buildRoundingRegion` builds.
+static bool onlyRounds(Block &body) {
+  Value yielded = body.getTerminator()->getOperand(0);
+  auto rounding = yielded.getDefiningOp<arith::TruncFOp>();
+  if (!rounding)
+    return llvm::hasSingleElement(body);
+  return llvm::hasNItems(body, 2) && !rounding.getRoundingmode() &&
+         !rounding.getFastmath();
+}
+
+static void printEpilogue(OpAsmPrinter &printer, Operation *op,
+                          ValueRange extras, TypeRange types, ArrayAttr extents,
+                          Region &region, Type) {
+  if (extras.empty() && onlyRounds(region.front()))
+    return;
+  printer << " epilogue";
+  printExtras(printer, op, extras, types, extents);
+  printer << " ";
+  printer.printRegion(region);
+}
+
+#define GET_OP_CLASSES
+#include "glu/Dialect/Glu/IR/GluOps.cpp.inc"
+
+//===----------------------------------------------------------------------===//
+// What the block ops share
+//===----------------------------------------------------------------------===//
+
+static Weight readWeight(OpOperand &operand, LayoutAttr layout,
+                         StringRef name) {
+  return {operand.get(), layout, &operand, name};
+}
+
+static SmallVector<Extra> readExtras(MutableOperandRange operands,
+                                     ArrayAttr extents) {
+  SmallVector<Extra> extras;
+  for (auto [operand, extent] :
+       llvm::zip(operands, extents.getAsRange<ExtentAttr>()))
+    extras.push_back({operand.get(), extent.getValue(), &operand});
+  return extras;
+}
+
+template <typename OpT>
+static Projection readUpProjection(OpT op) {
+  Projection up{{readWeight(op.getGateMutable(), op.getGateLayout(), "gate")},
+                readExtras(op.getHiddenExtrasMutable(), op.getHiddenExtents()),
+                &op.getHidden()};
+  for (OpOperand &value : op.getValueMutable())
+    up.weights.push_back(readWeight(value, op.getValueLayoutAttr(), "value"));
+  return up;
+}
+
+static SmallVector<Value> getExtraValues(const Projection &projection) {
+  return llvm::map_to_vector(projection.extras,
+                             [](const Extra &extra) { return extra.value; });
+}
+
+static ArrayAttr getExtents(Builder &builder, const Projection &projection) {
+  return builder.getArrayAttr(
+      llvm::map_to_vector(projection.extras, [&](const Extra &extra) {
+        return Attribute(ExtentAttr::get(builder.getContext(), extra.extent));
+      }));
+}
+
+static Weight getValueWeight(const Projection &up) {
+  return up.weights.size() == 2 ? up.weights[1] : Weight();
+}
+
+static LogicalResult verifyExtents(Operation *op, ValueRange extras,
+                                   ArrayAttr extents) {
+  if (extras.size() != extents.size())
+    return op->emitOpError() << "has " << extras.size() << " extras, but "
+                             << extents.size() << " extents for them";
+  return success();
+}
+
+static void
+getBlockEffects(BlockOpInterface op,
+                SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  for (OpOperand &operand : op->getOpOperands()) {
+    if (!isa<MemRefType>(operand.get().getType()))
+      continue;
+    if (op.isDpsInit(&operand))
+      effects.emplace_back(MemoryEffects::Write::get(), &operand);
+    else
+      effects.emplace_back(MemoryEffects::Read::get(), &operand);
+  }
+}
+
+static Speculation::Speculatability
+getBlockSpeculatability(BlockOpInterface op) {
+  return op.hasPureTensorSemantics() ? Speculation::RecursivelySpeculatable
+                                     : Speculation::NotSpeculatable;
+}
+
+static LogicalResult reifyBlockShape(BlockOpInterface op, OpBuilder &builder,
+                                     ReifiedRankedShapedTypeDims &shapes) {
+  if (op->getNumResults() == 0)
+    return success();
+  SmallVector<OpFoldResult> &shape = shapes.emplace_back();
+  for (int64_t dim : llvm::seq(op.getInitType().getRank()))
+    shape.push_back(getDimSize(builder, op.getLoc(), op.getInit(), dim));
+  return success();
+}
+
+static void nameSums(BlockOpInterface op, Region &region,
+                     OpAsmSetValueNameFn setName) {
+  for (const Projection &projection : op.getProjections())
+    if (projection.region == &region)
+      for (auto [weight, sum] :
+           llvm::zip(projection.weights, region.getArguments()))
+        setName(sum, weight.name);
+}
+
+#define DEFINE_BLOCK_INTERFACES(OpT)                                           \
+  void OpT::getEffects(                                                        \
+      SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {               \
+    getBlockEffects(*this, effects);                                           \
+  }                                                                            \
+  Speculation::Speculatability OpT::getSpeculatability() {                     \
+    return getBlockSpeculatability(*this);                                     \
+  }                                                                            \
+  LogicalResult OpT::reifyResultShapes(OpBuilder &builder,                     \
+                                       ReifiedRankedShapedTypeDims &shapes) {  \
+    return reifyBlockShape(*this, builder, shapes);                            \
+  }                                                                            \
+  void OpT::getAsmBlockArgumentNames(Region &region,                           \
+                                     OpAsmSetValueNameFn setName) {            \
+    nameSums(*this, region, setName);                                          \
+  }
+
+DEFINE_BLOCK_INTERFACES(GatedMatmulOp)
+DEFINE_BLOCK_INTERFACES(FfnOp)
+
+//===----------------------------------------------------------------------===//
+// GatedMatmulOp
+//===----------------------------------------------------------------------===//
+
+void GatedMatmulOp::build(OpBuilder &builder, OperationState &state,
+                          Value input, const Projection &up, Value init) {
+  Weight gate = up.weights.front(), value = getValueWeight(up);
+  build(builder, state, dyn_cast<RankedTensorType>(init.getType()), input,
+        gate.value, value.value, getExtraValues(up), init, gate.layout,
+        value.layout, getExtents(builder, up), /*schedules=*/nullptr);
+}
+
+SmallVector<Projection, 2> GatedMatmulOp::getProjections() {
+  return {readUpProjection(*this)};
+}
+
+LogicalResult GatedMatmulOp::verifyRegions() {
+  if (failed(verifyExtents(*this, getHiddenExtras(), getHiddenExtents())))
+    return failure();
+  return verifyBlock(*this);
+}
+
+//===----------------------------------------------------------------------===//
+// FfnOp
+//===----------------------------------------------------------------------===//
+
+void FfnOp::build(OpBuilder &builder, OperationState &state, Value input,
+                  const Projection &up, const Projection &down, Value init) {
+  Weight gate = up.weights.front(), value = getValueWeight(up);
+  build(builder, state, dyn_cast<RankedTensorType>(init.getType()), input,
+        gate.value, value.value, down.weights.front().value, getExtraValues(up),
+        getExtraValues(down), init, gate.layout, value.layout,
+        down.weights.front().layout, getExtents(builder, up),
+        getExtents(builder, down), /*schedules=*/nullptr);
+}
+
+SmallVector<Projection, 2> FfnOp::getProjections() {
+  return {readUpProjection(*this),
+          {{readWeight(getDownMutable(), getDownLayout(), "down")},
+           readExtras(getEpilogueExtrasMutable(), getEpilogueExtents()),
+           &getEpilogue()}};
+}
+
+LogicalResult FfnOp::verifyRegions() {
+  if (failed(verifyExtents(*this, getHiddenExtras(), getHiddenExtents())) ||
+      failed(verifyExtents(*this, getEpilogueExtras(), getEpilogueExtents())))
+    return failure();
+  return verifyBlock(*this);
+}

@@ -1,0 +1,129 @@
+//===- Projection.cpp - One stage of a block ------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "glu/Dialect/Glu/IR/GluOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace mlir::glu;
+
+OpFoldResult glu::getDimSize(OpBuilder &builder, Location loc, Value shaped,
+                             int64_t dim) {
+  if (isa<TensorType>(shaped.getType()))
+    return tensor::getMixedSize(builder, loc, shaped, dim);
+  return memref::getMixedSize(builder, loc, shaped, dim);
+}
+
+Operation *glu::createSlice(OpBuilder &builder, Location loc, Value shaped,
+                            ArrayRef<OpFoldResult> offsets,
+                            ArrayRef<OpFoldResult> sizes,
+                            ArrayRef<OpFoldResult> strides) {
+  if (isa<TensorType>(shaped.getType()))
+    return tensor::ExtractSliceOp::create(builder, loc, shaped, offsets, sizes,
+                                          strides);
+  return memref::SubViewOp::create(builder, loc, shaped, offsets, sizes,
+                                   strides);
+}
+
+/// Index arithmetic that stays an attribute when both operands are.
+template <typename OpT, typename Fold>
+static OpFoldResult combine(OpBuilder &builder, Location loc, OpFoldResult lhs,
+                            OpFoldResult rhs, Fold fold) {
+  std::optional<int64_t> left = getConstantIntValue(lhs);
+  std::optional<int64_t> right = getConstantIntValue(rhs);
+  if (left && right)
+    return builder.getIndexAttr(fold(*left, *right));
+  return builder.createOrFold<OpT>(
+      loc, getValueOrCreateConstantIndexOp(builder, loc, lhs),
+      getValueOrCreateConstantIndexOp(builder, loc, rhs));
+}
+
+int64_t Weight::getStaticFeatures() const {
+  if (layout.isPanels())
+    return layout.getMatrixShape()[0];
+  return getType().getDimSize(layout.getFeatureDim());
+}
+
+int64_t Weight::getStaticUnits() const {
+  if (layout.isPanels())
+    return layout.getMatrixShape()[1];
+  int64_t units = getType().getDimSize(layout.getUnitDim());
+  if (layout.getPart() == Part::Whole || ShapedType::isDynamic(units))
+    return units;
+  return units / 2;
+}
+
+OpFoldResult Weight::getFeatures(OpBuilder &builder, Location loc) const {
+  if (layout.isPanels())
+    return builder.getIndexAttr(getStaticFeatures());
+  return getDimSize(builder, loc, value, layout.getFeatureDim());
+}
+
+OpFoldResult Weight::getUnits(OpBuilder &builder, Location loc) const {
+  if (int64_t units = getStaticUnits(); ShapedType::isStatic(units))
+    return builder.getIndexAttr(units);
+  OpFoldResult units = getDimSize(builder, loc, value, layout.getUnitDim());
+  if (layout.getPart() == Part::Whole)
+    return units;
+  return combine<arith::DivUIOp>(builder, loc, units, builder.getIndexAttr(2),
+                                 std::divides<>());
+}
+
+Weight Weight::sliceUnits(OpBuilder &builder, Location loc, OpFoldResult first,
+                          OpFoldResult count) const {
+  auto add = [&](OpFoldResult lhs, OpFoldResult rhs) {
+    return combine<arith::AddIOp>(builder, loc, lhs, rhs, std::plus<>());
+  };
+  if (layout.isInterleaved())
+    first = add(add(first, first),
+                builder.getIndexAttr(layout.getPart() == Part::Odd));
+  else if (layout.getPart() == Part::SecondHalf)
+    first = add(first, getUnits(builder, loc));
+
+  SmallVector<OpFoldResult, 2> offsets(2, builder.getIndexAttr(0));
+  SmallVector<OpFoldResult, 2> sizes(2, getFeatures(builder, loc));
+  SmallVector<OpFoldResult, 2> strides(2, builder.getIndexAttr(1));
+  unsigned dim = layout.getUnitDim();
+  offsets[dim] = first;
+  sizes[dim] = count;
+  strides[dim] = builder.getIndexAttr(layout.isInterleaved() ? 2 : 1);
+  Operation *slice = createSlice(builder, loc, value, offsets, sizes, strides);
+  return {slice->getResult(0),
+          LayoutAttr::get(builder.getContext(), layout.getOrder())};
+}
+
+Weight Weight::resolvePart(OpBuilder &builder, Location loc) const {
+  if (layout.getPart() == Part::Whole)
+    return *this;
+  return sliceUnits(builder, loc, builder.getIndexAttr(0),
+                    getUnits(builder, loc));
+}
+
+void Weight::replaceWith(Value newValue, LayoutAttr newLayout) const {
+  operand->set(newValue);
+  operand->getOwner()->setAttr((name + "_layout").str(), newLayout);
+}
+
+Value Projection::inlineRegion(OpBuilder &builder, ValueRange arguments) const {
+  IRMapping mapping;
+  mapping.map(region->getArguments(), arguments);
+  for (Operation &op : region->front().without_terminator())
+    builder.clone(op, mapping);
+  return mapping.lookup(getYielded());
+}
+
+void glu::buildRoundingRegion(Region &region, Location loc, Type type) {
+  OpBuilder builder(loc.getContext());
+  Value sum = builder.createBlock(&region, {}, builder.getF32Type(), loc)
+                  ->getArgument(0);
+  if (sum.getType() != type)
+    sum = arith::TruncFOp::create(builder, loc, type, sum);
+  YieldOp::create(builder, loc, sum);
+}

@@ -1,0 +1,3 @@
+glu_library(GluTransforms
+  Decompose.cpp
+  LINK GluDialect)

@@ -1,0 +1,3 @@
+glu_library(GluTensor
+  HostTensor.cpp
+  LINK GluRuntime)

@@ -1,0 +1,13 @@
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+find_program(GLU_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR})
+if(NOT GLU_LIT)
+  message(WARNING "lit was not found, so there is no check-glu target")
+  return()
+endif()
+
+configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+add_custom_target(check-glu
+  COMMAND ${GLU_LIT} --succinct --verbose --show-unsupported
+          ${CMAKE_CURRENT_BINARY_DIR}
+  USES_TERMINAL)
+add_dependencies(check-glu glu-opt)

@@ -1,0 +1,32 @@
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import lit.formats
+
+source = Path(config.glu_source_dir)
+build = Path(config.glu_binary_dir)
+
+config.name = "Glu"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".py", ".test"]
+config.excludes = ["Inputs", "lit.cfg.py", "support"]
+config.test_source_root = str(source / "test")
+config.test_exec_root = str(build / "test")
+
+# Model downloads need the user's proxy, certificate and cache settings.
+config.environment = dict(os.environ)
+config.environment["PATH"] = os.pathsep.join(
+    [str(build / "bin"), config.llvm_tools_dir, os.environ["PATH"]]
+)
+config.environment["PYTHONPATH"] = str(source / "test")
+config.substitutions.append(("%python", shlex.quote(config.python)))
+config.substitutions.append(("%{source}", shlex.quote(str(source))))
+
+# A test names the Python packages that it needs under REQUIRES.
+PACKAGES = ["ml_dtypes", "numpy", "safetensors", "torch", "torch_mlir", "transformers"]
+LIST_INSTALLED = "import importlib.util as u, sys; print(*filter(u.find_spec, sys.argv[1:]))"
+config.available_features.update(
+    subprocess.check_output([config.python, "-c", LIST_INSTALLED, *PACKAGES], text=True).split()
+)
