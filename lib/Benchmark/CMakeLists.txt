@@ -1,0 +1,5 @@
+glu_library(GluBenchmark
+  PeakProbes.cpp
+  Roofline.cpp
+  Workload.cpp
+  LINK GluDialect OpenMP::OpenMP_CXX)
