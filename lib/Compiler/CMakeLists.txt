@@ -1,3 +1,3 @@
 glu_library(GluCompiler
   Registration.cpp
-  LINK GluTransforms)
+  LINK GluSchedule GluTransforms)

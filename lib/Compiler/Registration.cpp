@@ -8,7 +8,9 @@
 
 #include "glu/Conversion/Passes.h"
 #include "glu/Dialect/Glu/IR/GluAttrs.h"
+#include "glu/Dialect/Glu/Transforms/InterfaceModels.h"
 #include "glu/Dialect/Glu/Transforms/Passes.h"
+#include "glu/Schedule/Passes.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 
@@ -18,9 +20,12 @@ void glu::registerDialects(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
   registry.insert<GluDialect>();
+  registerBufferizableOpInterfaceExternalModels(registry);
+  registerTilingInterfaceExternalModels(registry);
 }
 
 void glu::registerPasses() {
   registerGluTransformsPasses();
+  registerGluSchedulePasses();
   registerGluConversionPasses();
 }

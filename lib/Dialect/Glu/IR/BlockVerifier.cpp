@@ -25,7 +25,6 @@ public:
   LogicalResult verify();
 
 private:
-  LogicalResult verifyLayout(const Weight &weight);
   LogicalResult verifyProjection(const Projection &projection,
                                  StringRef regionName);
   LogicalResult verifyShape(const Twine &name, Type type,
@@ -71,14 +70,14 @@ LogicalResult BlockVerifier::verifyShape(const Twine &name, Type type,
   return success();
 }
 
-LogicalResult BlockVerifier::verifyLayout(const Weight &weight) {
+LogicalResult glu::verifyWeight(Operation *op, const Weight &weight) {
   ShapedType type = weight.getType();
   LayoutAttr layout = weight.layout;
   if (!layout)
-    return op.emitOpError() << weight.name << " has no layout";
+    return op->emitOpError() << weight.name << " has no layout";
   int64_t rank = layout.isPanels() ? 4 : 2;
   if (type.getRank() != rank)
-    return op.emitOpError() << weight.name << " has rank " << type.getRank()
+    return op->emitOpError() << weight.name << " has rank " << type.getRank()
                             << ", but its layout needs " << rank;
 
   if (layout.isPanels()) {
@@ -88,7 +87,7 @@ LogicalResult BlockVerifier::verifyLayout(const Weight &weight) {
     if (!type.hasStaticShape() || dims[2] == 0 || dims[3] == 0 ||
         dims[0] != llvm::divideCeilSigned(units, dims[2]) ||
         dims[1] != llvm::divideCeilSigned(features, dims[3]))
-      return op.emitOpError()
+      return op->emitOpError()
              << weight.name << " has type " << type << ", which is not panels "
              << "of " << features << " features and " << units << " units";
     return success();
@@ -97,7 +96,7 @@ LogicalResult BlockVerifier::verifyLayout(const Weight &weight) {
   int64_t units = type.getDimSize(layout.getUnitDim());
   if (layout.getPart() != Part::Whole && ShapedType::isStatic(units) &&
       units % 2 != 0)
-    return op.emitOpError() << weight.name << " has " << units
+    return op->emitOpError() << weight.name << " has " << units
                             << " units, which do not split into two parts";
   return success();
 }
@@ -133,7 +132,7 @@ LogicalResult BlockVerifier::verifyProjection(const Projection &projection,
                                               StringRef regionName) {
   Size units;
   for (const Weight &weight : projection.weights)
-    if (failed(verifyLayout(weight)) ||
+    if (failed(verifyWeight(op, weight)) ||
         failed(unify(shape.back(), weight.getStaticFeatures(), weight.name,
                      "input features")) ||
         failed(unify(units, weight.getStaticUnits(), weight.name, "units")))

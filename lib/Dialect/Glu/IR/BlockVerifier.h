@@ -11,6 +11,9 @@
 
 namespace mlir::glu {
 
+/// Checks that the type of `weight` fits its layout.
+LogicalResult verifyWeight(Operation *op, const Weight &weight);
+
 LogicalResult verifyBlock(BlockOpInterface op);
 
 } // namespace mlir::glu

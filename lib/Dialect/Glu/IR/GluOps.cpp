@@ -187,7 +187,7 @@ static LogicalResult verifyExtents(Operation *op, ValueRange extras,
 }
 
 static void
-getBlockEffects(BlockOpInterface op,
+getBufferEffects(DestinationStyleOpInterface op,
                 SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
   for (OpOperand &operand : op->getOpOperands()) {
     if (!isa<MemRefType>(operand.get().getType()))
@@ -227,7 +227,7 @@ static void nameSums(BlockOpInterface op, Region &region,
 #define DEFINE_BLOCK_INTERFACES(OpT)                                           \
   void OpT::getEffects(                                                        \
       SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {               \
-    getBlockEffects(*this, effects);                                           \
+    getBufferEffects(*this, effects);                                           \
   }                                                                            \
   Speculation::Speculatability OpT::getSpeculatability() {                     \
     return getBlockSpeculatability(*this);                                     \
@@ -292,4 +292,38 @@ LogicalResult FfnOp::verifyRegions() {
       failed(verifyExtents(*this, getEpilogueExtras(), getEpilogueExtents())))
     return failure();
   return verifyBlock(*this);
+}
+
+//===----------------------------------------------------------------------===//
+// PackOp
+//===----------------------------------------------------------------------===//
+
+Weight PackOp::getSourceWeight() {
+  return readWeight(getSourceMutable(), getSourceLayout(), "source");
+}
+
+Weight PackOp::getPackedWeight() {
+  Weight source = getSourceWeight();
+  auto layout =
+      LayoutAttr::get(getContext(), Order::Panels, Part::Whole,
+                      {source.getStaticFeatures(), source.getStaticUnits()});
+  return readWeight(getInitMutable(), layout, "outs");
+}
+
+void PackOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  getBufferEffects(*this, effects);
+}
+
+LogicalResult PackOp::verify() {
+  ShapedType source = getSource().getType(), init = getInit().getType();
+  if (isa<TensorType>(source) != isa<TensorType>(init))
+    return emitOpError("mixes tensors and memrefs");
+  if (getSourceLayout().isPanels() || !source.hasStaticShape())
+    return emitOpError("needs an in_out or out_in source of static shape");
+  if (source.getElementType() != init.getElementType())
+    return emitOpError() << "source holds " << source.getElementType()
+                         << ", but outs holds " << init.getElementType();
+  return success(succeeded(verifyWeight(*this, getSourceWeight())) &&
+                 succeeded(verifyWeight(*this, getPackedWeight())));
 }

@@ -1,3 +1,5 @@
 glu_library(GluTransforms
+  Bufferization.cpp
   Decompose.cpp
+  Tiling.cpp
   LINK GluDialect)

@@ -173,6 +173,34 @@ def Glu_FfnOp : Glu_BlockOp<"ffn"> {
   }] # resultFormat;
 }
 
+def Glu_PackOp : Glu_Op<"pack", [
+    DestinationStyleOpInterface,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "Rewrite a weight as panels";
+  let description = [{
+    Writes the matrix that `source` holds to `outs` in the `panels` layout, with
+    the same element type. The shapes are static.
+
+    ```mlir
+    %p = glu.pack <out_in, odd>(%w : tensor<40x7xbf16>)
+        outs(%init : tensor<2x4x16x2xbf16>) -> tensor<2x4x16x2xbf16>
+    ```
+  }];
+  let arguments = (ins Glu_Shaped:$source, Glu_Shaped:$init,
+                       Glu_LayoutAttr:$source_layout);
+  let results = (outs Optional<AnyRankedTensor>:$result);
+  let assemblyFormat = [{
+    $source_layout `` `(` $source `:` type($source) `)`
+    `outs` `(` $init `:` type($init) `)` attr-dict (`->` type($result)^)?
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    Weight getSourceWeight();
+    Weight getPackedWeight();
+    MutableOperandRange getDpsInitsMutable() { return getInitMutable(); }
+  }];
+}
+
 def Glu_YieldOp : Glu_Op<"yield", [
     Pure, ReturnLike, Terminator, ParentOneOf<["GatedMatmulOp", "FfnOp"]>]> {
   let summary = "The value of a scalar region";

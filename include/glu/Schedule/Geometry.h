@@ -1,0 +1,61 @@
+//===- Geometry.h - The sizes that follow from a tiling -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GLU_SCHEDULE_GEOMETRY_H
+#define GLU_SCHEDULE_GEOMETRY_H
+
+#include "glu/Dialect/Glu/IR/GluOps.h"
+#include "glu/Schedule/CpuTarget.h"
+
+namespace mlir::glu {
+
+/// The multiply-add instruction of one projection. Each of `lanes` f32
+/// accumulators gains `depth` products of `operandType` elements.
+struct DotStep {
+  Type operandType;
+  int64_t lanes;
+  int64_t depth;
+
+  /// The elements in one operand register.
+  int64_t getOperandLength() const { return lanes * depth; }
+  int64_t getOperandBytes() const {
+    return operandType.getIntOrFloatBitWidth() / 8;
+  }
+};
+
+/// One dot step for each projection of `op`.
+SmallVector<DotStep, 2> selectDotSteps(BlockOpInterface op,
+                                       const CpuTarget &target);
+
+/// A tiling on a dot step.
+struct Geometry {
+  TilingAttr tiling;
+  DotStep dot;
+
+  bool isInner() const { return tiling.getForm() == Form::Inner; }
+
+  /// The units that one accumulator, and one register tile, covers.
+  int64_t getVectorUnits() const { return isInner() ? 1 : dot.lanes; }
+  int64_t getTileUnits() const { return tiling.getVectors() * getVectorUnits(); }
+
+  /// The features that one step of a register tile consumes.
+  int64_t getStepFeatures() const {
+    return isInner() ? dot.getOperandLength() : dot.depth;
+  }
+
+  /// Threads divide the units in multiples of this.
+  int64_t getUnitQuantum() const { return std::max(getTileUnits(), dot.lanes); }
+};
+
+/// The number of tokens, if it is static.
+std::optional<int64_t> getStaticTokens(BlockOpInterface op);
+
+/// Checks that `op` has schedules and that `target` can follow them.
+LogicalResult verifySchedules(BlockOpInterface op, const CpuTarget &target);
+
+} // namespace mlir::glu
+
+#endif // GLU_SCHEDULE_GEOMETRY_H

@@ -1,0 +1,37 @@
+//===- Passes.td - Passes that decide how blocks run ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GLU_SCHEDULE_PASSES_TD
+#define GLU_SCHEDULE_PASSES_TD
+
+include "glu/Schedule/TargetOption.td"
+
+def GluPlanPass : Pass<"glu-plan"> {
+  let summary = "Give each block its schedules for a CPU";
+  let description = [{
+    Chooses from the target's registers and caches, the op's sizes and its
+    weights' layouts. An op with a dynamic token count gets a schedule for each
+    range of counts. Schedules that are already there are checked and kept.
+  }];
+  let options = [Glu_TargetOption];
+}
+
+def GluPackPass : Pass<"glu-pack", "::mlir::ModuleOp"> {
+  let summary = "Move the packing of weights into a prepare function";
+  let description = [{
+    Beside each public function `@f`, adds `@f_prepare`. It takes the same
+    arguments, reads only the weights among them, and returns those as panels.
+    `@f` takes the panels as further arguments.
+
+    A weight is packed if it has a static shape and is an argument, a constant
+    or a view of one. Panels belong to one target and one version of the
+    compiler; they are not a storage format.
+  }];
+  let options = [Glu_TargetOption];
+  let dependentDialects = ["::mlir::tensor::TensorDialect"];
+}
+
+#endif // GLU_SCHEDULE_PASSES_TD

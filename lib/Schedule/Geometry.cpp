@@ -1,0 +1,99 @@
+//===- Geometry.cpp - The sizes that follow from a tiling -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "glu/Schedule/Geometry.h"
+
+using namespace mlir;
+using namespace mlir::glu;
+
+/// A task keeps its sums and staged weights on its thread's stack.
+constexpr int64_t kMaxStackBytes = 512 << 10;
+
+SmallVector<DotStep, 2> glu::selectDotSteps(BlockOpInterface op,
+                                            const CpuTarget &target) {
+  SmallVector<DotStep, 2> steps;
+  Type inputType = op.getInputType().getElementType();
+  for (const Projection &projection : op.getProjections()) {
+    bool isBf16 = inputType.isBF16() &&
+                  llvm::all_of(projection.weights, [](const Weight &weight) {
+                    return weight.getElementType().isBF16();
+                  });
+    if (isBf16 && target.hasBf16Dot)
+      steps.push_back({inputType, target.lanes, /*depth=*/2});
+    else
+      steps.push_back(
+          {Float32Type::get(op.getContext()), target.lanes, /*depth=*/1});
+    inputType = projection.getYielded().getType();
+  }
+  return steps;
+}
+
+std::optional<int64_t> glu::getStaticTokens(BlockOpInterface op) {
+  ArrayRef<int64_t> leading = op.getInputType().getShape().drop_back();
+  if (ShapedType::isDynamicShape(leading))
+    return std::nullopt;
+  return ShapedType::getNumElements(leading);
+}
+
+static LogicalResult verifyTiling(Operation *op, const Projection &projection,
+                                  const Geometry &geometry, int64_t block,
+                                  const CpuTarget &target) {
+  const auto &[tiling, dot] = geometry;
+  auto refuse = [&, tiling = tiling] {
+    return op->emitOpError()
+           << "cannot follow " << tiling << " on " << target.cpu << ": ";
+  };
+
+  for (const Weight &weight : projection.weights) {
+    Order order = weight.layout.getOrder();
+    if (tiling.getForm() != Form::Staged &&
+        geometry.isInner() != (order == Order::OutIn))
+      return refuse() << "this form does not read " << weight.name
+                      << ", which is " << stringifyOrder(order);
+    if (order == Order::Panels &&
+        weight.getType().getShape().take_back(2) !=
+            ArrayRef{dot.lanes, dot.depth})
+      return refuse() << "the panels of " << weight.name << " must be "
+                      << dot.lanes << "x" << dot.depth;
+  }
+
+  int64_t accumulators = tiling.getTokens() * tiling.getVectors();
+  if (accumulators >= target.registers)
+    return refuse() << accumulators << " accumulators leave none of the "
+                    << target.registers << " registers free";
+  if (geometry.isInner() && dot.lanes % tiling.getVectors() != 0)
+    return refuse() << "'vectors' must divide " << dot.lanes;
+  int64_t granule =
+      tiling.getForm() == Form::Outer ? dot.lanes : dot.getOperandLength();
+  if (tiling.getDepth() % granule != 0)
+    return refuse() << "'depth' must be a multiple of " << granule;
+  if (tiling.getWidth() % geometry.getUnitQuantum() != 0)
+    return refuse() << "'width' must be a multiple of "
+                    << geometry.getUnitQuantum();
+
+  // An edge tile may be twice as wide as its units, and a staged one is a copy.
+  int64_t sums = block * tiling.getWidth() * projection.weights.size();
+  int64_t weights = 3 * tiling.getDepth() * geometry.getTileUnits();
+  if (int64_t bytes = 4 * (sums + weights); bytes > kMaxStackBytes)
+    return refuse() << "with a block of " << block << " tokens it needs "
+                    << bytes << " bytes of stack; the limit is "
+                    << kMaxStackBytes;
+  return success();
+}
+
+LogicalResult glu::verifySchedules(BlockOpInterface op,
+                                   const CpuTarget &target) {
+  if (!op.getSchedulesAttr())
+    return op.emitOpError("has no schedules; run --glu-plan first");
+  for (auto schedule : op.getSchedulesAttr().getAsRange<ScheduleAttr>())
+    for (auto [projection, tiling, dot] :
+         llvm::zip_equal(op.getProjections(), schedule.getTilings(),
+                         selectDotSteps(op, target)))
+      if (failed(verifyTiling(op, projection, {tiling, dot},
+                              schedule.getBlock(), target)))
+        return failure();
+  return success();
+}

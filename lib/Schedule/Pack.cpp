@@ -1,0 +1,152 @@
+//===- Pack.cpp - Move the packing of weights into a prepare function -----===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "glu/Schedule/Geometry.h"
+#include "glu/Schedule/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::glu {
+#define GEN_PASS_DEF_GLUPACKPASS
+#include "glu/Schedule/Passes.h.inc"
+} // namespace mlir::glu
+
+using namespace mlir;
+using namespace mlir::glu;
+
+namespace {
+/// Fills the prepare function of one function.
+class Packer {
+public:
+  Packer(func::FuncOp function, func::FuncOp prepare)
+      : function(function), prepare(prepare),
+        b(ImplicitLocOpBuilder::atBlockEnd(prepare.getLoc(),
+                                           prepare.addEntryBlock())) {
+    inPrepare.map(function.getArguments(), prepare.getArguments());
+  }
+
+  /// Makes the op of `weight` read panels, if they can be made ahead of a call.
+  void pack(const Weight &weight, const DotStep &dot);
+
+  /// Updates both signatures.
+  void finish();
+
+private:
+  /// `value` as the prepare function computes it, or null if it cannot.
+  Value moveToPrepare(Value value);
+
+  func::FuncOp function, prepare;
+  ImplicitLocOpBuilder b;
+  IRMapping inPrepare;
+  /// For each source, layout and type of panels, its argument of `function`.
+  DenseMap<std::tuple<Value, Attribute, Type>, Weight> packed;
+  SmallVector<Value> results;
+};
+} // namespace
+
+Value Packer::moveToPrepare(Value value) {
+  if (Value moved = inPrepare.lookupOrNull(value))
+    return moved;
+  Operation *op = value.getDefiningOp();
+  bool isView =
+      isa_and_present<tensor::CastOp, tensor::CollapseShapeOp,
+                      tensor::ExpandShapeOp, tensor::ExtractSliceOp>(op);
+  if (!isView && !matchPattern(value, m_Constant()))
+    return nullptr;
+  for (Value operand : op->getOperands())
+    if (!moveToPrepare(operand))
+      return nullptr;
+  return b.clone(*op, inPrepare)->getResult(0);
+}
+
+void Packer::pack(const Weight &weight, const DotStep &dot) {
+  if (weight.layout.isPanels() || !weight.getType().hasStaticShape() ||
+      !isa<TensorType>(weight.getType()))
+    return;
+  Value source = moveToPrepare(weight.value);
+  if (!source)
+    return;
+
+  auto type = RankedTensorType::get(
+      {llvm::divideCeilSigned(weight.getStaticUnits(), dot.lanes),
+       llvm::divideCeilSigned(weight.getStaticFeatures(), dot.depth), dot.lanes,
+       dot.depth},
+      weight.getElementType());
+  Weight &panels = packed[{source, weight.layout, type}];
+  if (!panels.value) {
+    b.setLoc(weight.operand->getOwner()->getLoc());
+    Value init = tensor::EmptyOp::create(b, type, ValueRange());
+    auto pack = PackOp::create(b, type, source, init, weight.layout);
+    results.push_back(pack.getResult());
+    panels = {function.front().addArgument(type, b.getLoc()),
+              pack.getPackedWeight().layout};
+  }
+  weight.replaceWith(panels.value, panels.layout);
+}
+
+void Packer::finish() {
+  func::ReturnOp::create(b, results);
+  prepare.setType(b.getFunctionType(prepare.getArgumentTypes(),
+                                    ValueRange(results).getTypes()));
+  function.setType(b.getFunctionType(function.front().getArgumentTypes(),
+                                     function.getResultTypes()));
+}
+
+/// The inner form, which a user may have asked for, does not read panels.
+static bool acceptsPanels(BlockOpInterface op, size_t projection) {
+  ArrayAttr schedules = op.getSchedulesAttr();
+  return !schedules ||
+         llvm::none_of(schedules.getAsRange<ScheduleAttr>(),
+                       [&](ScheduleAttr schedule) {
+                         return schedule.getTilings()[projection].getForm() ==
+                                Form::Inner;
+                       });
+}
+
+static LogicalResult packWeights(func::FuncOp function, SymbolTable &symbols,
+                                 const CpuTarget &target) {
+  std::string name = (function.getName() + kPrepareSuffix).str();
+  if (symbols.lookup(name))
+    return function.emitError()
+           << "cannot prepare weights: the name @" << name << " is taken";
+  if (!SymbolTable::symbolKnownUseEmpty(function, symbols.getOp()))
+    return function.emitError("cannot prepare the weights of a function that "
+                              "is called; run --inline first");
+  auto prepare = func::FuncOp::create(
+      function.getLoc(), name,
+      FunctionType::get(function.getContext(), function.getArgumentTypes(), {}));
+  symbols.insert(prepare, Block::iterator(function));
+
+  Packer packer(function, prepare);
+  function.walk([&](BlockOpInterface op) {
+    for (auto [index, projection, dot] :
+         llvm::enumerate(op.getProjections(), selectDotSteps(op, target)))
+      if (acceptsPanels(op, index))
+        for (const Weight &weight : projection.weights)
+          packer.pack(weight, dot);
+  });
+  packer.finish();
+  return success();
+}
+
+namespace {
+struct PackPass final : glu::impl::GluPackPassBase<PackPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    FailureOr<CpuTarget> cpu = CpuTarget::lookup(target, module.getLoc());
+    if (failed(cpu))
+      return signalPassFailure();
+    SymbolTable symbols(module);
+    for (auto function : module.getOps<func::FuncOp>())
+      if (function.isPublic() && failed(packWeights(function, symbols, *cpu)))
+        return signalPassFailure();
+  }
+};
+} // namespace
