@@ -1,3 +1,4 @@
+add_subdirectory(Benchmark)
 add_subdirectory(Compiler)
 add_subdirectory(Dialect/Glu/IR)
 add_subdirectory(Dialect/Glu/Transforms)

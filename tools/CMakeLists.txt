@@ -1,1 +1,2 @@
+add_subdirectory(glu-bench)
 add_subdirectory(glu-opt)

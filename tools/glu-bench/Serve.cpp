@@ -1,0 +1,113 @@
+//===- Serve.cpp - The worker's side of the benchmark ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Serve.h"
+
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/raw_ostream.h"
+
+#include <chrono>
+#include <iostream>
+
+using namespace llvm;
+
+namespace mlir::glu {
+
+const ExitOnError exitOnError("error: ");
+
+/// Any message after the first; which fields count depends on `action`.
+struct Request {
+  std::string action;
+  std::string path;
+  int64_t tokens = 0;
+  double milliseconds = 0;
+};
+
+static bool fromJSON(const json::Value &value, Setup &setup, json::Path path) {
+  json::ObjectMapper fields(value, path);
+  return fields && fields.map("width", setup.width) &&
+         fields.map("hidden", setup.hidden) && fields.map("type", setup.type) &&
+         fields.map("threads", setup.threads) &&
+         fields.map("copies", setup.copies) &&
+         fields.map("weights", setup.weights) &&
+         fields.map("program", setup.program) &&
+         fields.map("prepare", setup.prepare);
+}
+
+static bool fromJSON(const json::Value &value, Request &request,
+                     json::Path path) {
+  json::ObjectMapper fields(value, path);
+  return fields && fields.map("do", request.action) &&
+         fields.mapOptional("path", request.path) &&
+         fields.mapOptional("tokens", request.tokens) &&
+         fields.mapOptional("ms", request.milliseconds);
+}
+
+template <typename Message>
+static std::optional<Message> receive() {
+  std::string line;
+  if (!std::getline(std::cin, line))
+    return std::nullopt;
+  return exitOnError(json::parse<Message>(line, "message"));
+}
+
+static void reply(json::Object message) {
+  outs() << json::Value(std::move(message)) << '\n';
+  outs().flush();
+}
+
+/// Calls `run` at least once and until `budget` is spent.
+static json::Array timeCalls(double budget, function_ref<void()> run) {
+  using Clock = std::chrono::steady_clock;
+  json::Array times;
+  for (double spent = 0; times.empty() || spent < budget;) {
+    Clock::time_point start = Clock::now();
+    run();
+    std::chrono::duration<double, std::milli> time = Clock::now() - start;
+    times.push_back(time.count());
+    spent += time.count();
+  }
+  return times;
+}
+
+void readFile(StringRef path, MutableArrayRef<char> buffer) {
+  auto file = MemoryBuffer::getFile(path, /*IsText=*/false,
+                                    /*RequiresNullTerminator=*/false);
+  if (!file)
+    exitOnError(createFileError(path, file.getError()));
+  if ((*file)->getBufferSize() < buffer.size())
+    exitOnError(createFileError(path, createStringError("too short")));
+  std::copy_n((*file)->getBufferStart(), buffer.size(), buffer.begin());
+}
+
+void serve(function_ref<std::unique_ptr<TimedBlock>(const Setup &)> load) {
+  std::optional<Setup> setup = receive<Setup>();
+  if (!setup)
+    return;
+  std::unique_ptr<TimedBlock> block = load(*setup);
+  reply(block->describe());
+
+  int64_t calls = 0;
+  while (std::optional<Request> request = receive<Request>()) {
+    if (request->action == "bind") {
+      block->bind(request->path, request->tokens);
+      reply(block->describe());
+    } else if (request->action == "time") {
+      auto runNext = [&] { block->run(calls++ % setup->copies); };
+      reply(json::Object{{"ms", timeCalls(request->milliseconds, runNext)}});
+    } else if (request->action == "save") {
+      exitOnError(writeToOutput(request->path, [&](raw_ostream &file) {
+        file << block->getOutput();
+        return Error::success();
+      }));
+      reply({});
+    } else {
+      exitOnError(createStringError("unknown request: " + request->action));
+    }
+  }
+}
+
+} // namespace mlir::glu

@@ -1,0 +1,1 @@
+"""Times glu's kernels beside other libraries. Run it with `tools/dev bench`."""

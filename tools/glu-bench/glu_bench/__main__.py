@@ -1,0 +1,134 @@
+"""Times glu's kernels beside oneDNN, ONNX Runtime and PyTorch.
+
+Writes results.md, results.json and results.png. Lists are separated by commas. With any of
+--shape, --types, --threads, --tokens and --contestants, only the suite runs unless --parts
+says otherwise. A first run takes about twice as long as the next: torch.compile builds kernels
+for every cell, and keeps them in ~/.cache/glu-mlir.
+"""
+
+import argparse
+import dataclasses
+import json
+import platform
+import re
+import shlex
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from .contestants import CONTESTANTS, GLU, PEERS
+from .plan import CORES, FULL, QUICK, Part, Shape
+from .problem import DTYPES
+from .race import Effort
+from .report import full_report, summary
+from .results import Results
+from .run import Runner
+from .worker import WorkerError
+
+T = TypeVar("T")
+
+
+def list_of(parse: Callable[[str], T]) -> Callable[[str], tuple[T, ...]]:
+    return lambda text: tuple(dict.fromkeys(map(parse, text.split(","))))
+
+
+def one_of(choices: Mapping[str, T]) -> Callable[[str], T]:
+    def parse(text: str) -> T:
+        if text not in choices:
+            raise argparse.ArgumentTypeError(f"'{text}' is not one of {', '.join(choices)}")
+        return choices[text]
+
+    return parse
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive integer")
+    return int(text)
+
+
+def thread_count(text: str) -> int:
+    threads = len(CORES) if text == "all" else count(text)
+    if threads > len(CORES):
+        raise argparse.ArgumentTypeError(f"{threads} is more than the {len(CORES)} cores here")
+    return threads
+
+
+def shape(text: str) -> Shape:
+    if text.count("x") != 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not WIDTHxHIDDEN, such as 2048x8192")
+    width, hidden = map(count, text.split("x"))
+    return width, hidden
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
+    add = parser.add_argument
+
+    def add_choices(flag: str, choices: Mapping[str, object]) -> None:
+        add(flag, type=list_of(one_of(choices)), help=f"of {', '.join(choices)}")
+
+    add("--quick", action="store_true", help="a sample that takes a few minutes")
+    add_choices("--parts", {name: name for name in FULL})
+    add("--shape", dest="shapes", type=list_of(shape), help="WIDTHxHIDDEN")
+    add_choices("--types", {name: name for name in DTYPES})
+    add("--threads", type=list_of(thread_count), help="numbers, or all")
+    add("--tokens", type=list_of(count))
+    add_choices("--contestants", {contestant.name: contestant for contestant in CONTESTANTS})
+    add("--rounds", type=count, default=3, help="the fewest turns in a cell (%(default)s)")
+    add("--seconds", type=float, default=0.5, help="for each contestant and cell (%(default)s)")
+    add("--tools", type=Path, default="build/bin", help="the built tools (%(default)s)")
+    add("--output", type=Path, default="build/bench", help="the results' folder (%(default)s)")
+    return parser.parse_args()
+
+
+def select_parts(arguments: argparse.Namespace) -> dict[str, Part]:
+    parts = QUICK if arguments.quick else FULL
+    fields = (field.name for field in dataclasses.fields(Part))
+    chosen = {name: value for name in fields if (value := getattr(arguments, name))}
+    names = arguments.parts or (["suite"] if chosen else parts)
+    return {name: dataclasses.replace(parts[name], **chosen) for name in names}
+
+
+def cpu_name() -> str:
+    names = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
+    return f"{names[0] if names else platform.machine()} with {len(CORES)} cores"
+
+
+def write_results(results: Results, folder: Path) -> None:
+    (folder / "results.json").write_text(json.dumps(dataclasses.asdict(results), indent=1))
+    (folder / "results.md").write_text(full_report(results))
+    (folder / "results.png").unlink(missing_ok=True)
+    if any(cell.timings for cell in results.part("suite")):
+        from .plot import write_plot  # matplotlib takes seconds to load.
+
+        write_plot(results, folder / "results.png")
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    if not (arguments.tools / GLU.worker).exists():
+        sys.exit(f"error: {arguments.tools / GLU.worker} is not built")
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    results = Results(cpu_name(), shlex.join(["tools/dev", "bench", *sys.argv[1:]]))
+    runner = Runner(arguments.tools, Effort(arguments.rounds, arguments.seconds), results)
+    start = time.monotonic()
+    try:
+        runner.run(select_parts(arguments))
+    except WorkerError as error:
+        sys.exit(f"error: glu could not compile the benchmark: {error}")
+    except KeyboardInterrupt:
+        sys.exit("Interrupted; the results hold the cells that were finished.")
+    finally:
+        results.seconds = time.monotonic() - start
+        write_results(results, arguments.output)
+    print(f"\n{summary(results)}The rest is in {arguments.output}.")
+
+    peers = {peer.name for peer in PEERS}
+    if any(cell.missing.keys() - peers for cell in results.cells):
+        sys.exit("error: glu failed in some cells")
+
+
+main()

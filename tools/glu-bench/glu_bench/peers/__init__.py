@@ -1,0 +1,1 @@
+"""The workers of the peers that are driven from Python, each run as `python -m`."""

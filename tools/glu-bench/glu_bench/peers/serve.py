@@ -1,0 +1,66 @@
+"""The worker's side of the protocol that `glu_bench.worker` describes."""
+
+import itertools
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+Message = dict[str, Any]
+
+
+class Block(Protocol):
+    """A feed-forward block with several equal copies of its weights."""
+
+    facts: Message
+    """What to record beside the times; it holds at least a "version"."""
+
+    def bind(self, path: Path, tokens: int) -> None:
+        """Reads the input and does all that depends on the number of tokens."""
+
+    def run(self, copy: int) -> None:
+        """Computes the output from one copy of the weights."""
+
+    def output(self) -> bytes:
+        """Returns what the last run computed."""
+
+
+def time_calls(run: Callable[[int], object], copies: Iterator[int], ms: float) -> list[float]:
+    """Calls `run` on the next copy, at least once and until `ms` are spent."""
+    times: list[float] = []
+    deadline = time.perf_counter() + ms / 1e3
+    while not times or time.perf_counter() < deadline:
+        copy = next(copies)
+        start = time.perf_counter()
+        run(copy)
+        times.append((time.perf_counter() - start) * 1e3)
+    return times
+
+
+def serve(load: Callable[[Message], Block]) -> None:
+    # Libraries print to the standard output; keep that out of the replies.
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+
+    def reply(**message: object) -> None:
+        print(json.dumps(message), file=replies, flush=True)
+
+    requests = map(json.loads, sys.stdin)
+    setup = next(requests)
+    block = load(setup)
+    copies = itertools.cycle(range(setup["copies"]))
+    reply(**block.facts)
+
+    for request in requests:
+        match request["do"]:
+            case "bind":
+                block.bind(Path(request["path"]), request["tokens"])
+                reply(**block.facts)
+            case "time":
+                reply(ms=time_calls(block.run, copies, request["ms"]))
+            case "save":
+                Path(request["path"]).write_bytes(block.output())
+                reply()

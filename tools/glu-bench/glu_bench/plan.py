@@ -1,0 +1,60 @@
+"""Which races a run consists of."""
+
+import dataclasses
+import os
+from dataclasses import dataclass
+
+from .contestants import CONTESTANTS, GLU, Contestant
+from .gates import OTHER_GATES
+from .problem import Block
+
+Shape = tuple[int, int]
+
+SHAPES = ((576, 1536), (896, 4864), (1024, 2730), (2048, 8192), (4096, 14336))
+MAIN_SHAPE = ((2048, 8192),)
+TOKENS = (1, 4, 8, 32, 128, 512)
+TYPES = ("f32", "bf16")
+CORES = sorted(os.sched_getaffinity(0))
+THREADS = tuple(sorted({1, len(CORES)}))
+LAYER_COUNTS = (1, 32)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Every combination of these is measured."""
+
+    shapes: tuple[Shape, ...]
+    types: tuple[str, ...]
+    threads: tuple[int, ...]
+    tokens: tuple[int, ...]
+    contestants: tuple[Contestant, ...]
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [Block(*shape, type) for shape in self.shapes for type in self.types]
+
+    @property
+    def cell_count(self) -> int:
+        return len(self.blocks) * len(self.threads) * len(self.tokens)
+
+
+GATE_CONTESTANTS = tuple(
+    dataclasses.replace(GLU, name=gate.name, gate=gate) for gate in OTHER_GATES
+)
+F16_CONTESTANTS = tuple(c for c in CONTESTANTS if c.name in ("glu", "glu-out-in", "torch-eager"))
+
+FULL = {
+    "suite": Part(SHAPES, TYPES, THREADS, TOKENS, CONTESTANTS),
+    "gates": Part(MAIN_SHAPE, TYPES, (1,), (1, 8, 32, 128), (GLU, *GATE_CONTESTANTS)),
+    "f16": Part(MAIN_SHAPE, ("f16",), THREADS, TOKENS, F16_CONTESTANTS),
+    "scaling": Part(MAIN_SHAPE, TYPES, THREADS[-1:], (128, 512, 2048, 8192), (GLU,)),
+    "compile": Part(MAIN_SHAPE, TYPES, (1,), (), (GLU,)),
+}
+
+QUICK = {
+    "suite": Part(((576, 1536), (2048, 8192)), TYPES, (1,), (1, 8, 128), CONTESTANTS),
+    "gates": dataclasses.replace(FULL["gates"], types=("bf16",), tokens=(32,)),
+    "f16": dataclasses.replace(FULL["f16"], threads=(1,), tokens=(1, 32)),
+    "scaling": dataclasses.replace(FULL["scaling"], types=("bf16",), tokens=(128, 2048)),
+    "compile": dataclasses.replace(FULL["compile"], types=("bf16",)),
+}

@@ -1,0 +1,98 @@
+"""A block's sizes and type, its seeded data in files, and its result in float64."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import ml_dtypes
+import numpy as np
+import numpy.typing as npt
+
+from .gates import Array, Gate
+
+DTYPES: dict[str, Any] = {"f32": np.float32, "bf16": ml_dtypes.bfloat16, "f16": np.float16}
+# Of the normwise error. A few times what rounding every intermediate to the type causes.
+TOLERANCES = {"f32": 2e-5, "bf16": 2e-2, "f16": 3e-3}
+
+Orientation = Literal["out_in", "in_out"]
+
+
+@dataclass(frozen=True)
+class Block:
+    width: int
+    hidden: int
+    type: str
+
+    @property
+    def shape(self) -> str:
+        return f"{self.width}x{self.hidden}"
+
+    @property
+    def weight_count(self) -> int:
+        return 3 * self.width * self.hidden
+
+    @property
+    def weight_bytes(self) -> int:
+        return self.weight_count * int(np.dtype(DTYPES[self.type]).itemsize)
+
+
+def project(x: Array, weight: npt.NDArray[Any]) -> Array:
+    """x @ weight.T in float64, with only a slice of the weight widened at a time."""
+    slices = np.array_split(weight, math.ceil(len(weight) / 256))
+    return np.hstack([x @ rows.astype(np.float64).T for rows in slices])
+
+
+def sample_rows(tokens: int) -> list[int]:
+    return sorted({0, tokens // 3, tokens // 2, tokens - 1})
+
+
+class Problem:
+    """The files hold bare elements, row by row. An input is the first rows of one file."""
+
+    def __init__(self, block: Block, token_counts: tuple[int, ...], folder: Path) -> None:
+        self.block = block
+        self.folder = folder
+        self.input_path = folder / "input"
+        self._rows = sorted({row for tokens in token_counts for row in sample_rows(tokens)})
+        self._expected: dict[Gate, dict[int, Array]] = {}
+        random = np.random.default_rng(0)
+
+        def normal(rows: int, columns: int, deviation: float) -> npt.NDArray[Any]:
+            values = random.standard_normal((rows, columns), dtype=np.float32)
+            values *= deviation
+            return values.astype(DTYPES[block.type], copy=False)
+
+        # Scaled so that the activation sees values of about 1, as in a trained model.
+        self._weights = {
+            "gate": normal(block.hidden, block.width, block.width**-0.5),
+            "value": normal(block.hidden, block.width, block.width**-0.5),
+            "down": normal(block.width, block.hidden, block.hidden**-0.5),
+        }
+        x = normal(max(token_counts), block.width, 1)
+        self.input_path.write_bytes(x.tobytes())
+        sample = x[self._rows].astype(np.float64)
+        self._gate_sums = project(sample, self._weights["gate"])
+        self._value_sums = project(sample, self._weights["value"])
+
+    def weight_paths(self, orientation: Orientation) -> list[Path]:
+        paths = [self.folder / f"{name}.{orientation}" for name in self._weights]
+        for path, weight in zip(paths, self._weights.values(), strict=True):
+            if not path.exists():
+                np.ascontiguousarray(weight if orientation == "out_in" else weight.T).tofile(path)
+        return paths
+
+    def error(self, output: Path, tokens: int, gate: Gate) -> float:
+        """The normwise error on a sample of rows; infinite if any row is not finite."""
+        if gate not in self._expected:
+            hidden = gate.reference(self._gate_sums) * self._value_sums
+            results = project(hidden, self._weights["down"])
+            self._expected[gate] = dict(zip(self._rows, results, strict=True))
+        actual = np.fromfile(output, DTYPES[self.block.type]).reshape(tokens, self.block.width)
+        if not np.isfinite(actual).all():
+            return math.inf
+        rows = sample_rows(tokens)
+        expected = np.array([self._expected[gate][row] for row in rows])
+        difference = actual[rows].astype(np.float64) - expected
+        # Not np.linalg.norm: it would wake the threads of NumPy's BLAS between two timings.
+        return math.sqrt(np.square(difference).sum() / np.square(expected).sum())

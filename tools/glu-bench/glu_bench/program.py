@@ -1,0 +1,112 @@
+"""Writes the block as a front end would: plain linalg on tensors, one op for each step."""
+
+from dataclasses import dataclass
+
+from .gates import Gate
+from .problem import Block, Orientation
+
+
+@dataclass(frozen=True)
+class Matrix:
+    name: str
+    rows: int | None
+    """None for the number of tokens."""
+    columns: int
+    element: str
+
+    @property
+    def type(self) -> str:
+        return f"tensor<{self.rows or '?'}x{self.columns}x{self.element}>"
+
+    def __str__(self) -> str:
+        return f"{self.name} : {self.type}"
+
+
+class Writer:
+    """Collects the ops of a function body."""
+
+    def __init__(self, x: Matrix) -> None:
+        self.lines = [
+            "%c0 = arith.constant 0 : index",
+            "%fill = arith.constant 0.0 : f32",
+            f"%tokens = tensor.dim {x.name}, %c0 : {x.type}",
+        ]
+
+    def define(self, like: Matrix, op: str) -> Matrix:
+        result = Matrix(f"%{len(self.lines)}", like.rows, like.columns, like.element)
+        self.lines.append(f"{result.name} = {op}")
+        return result
+
+    def empty(self, rows: int | None, columns: int, element: str) -> Matrix:
+        like = Matrix("", rows, columns, element)
+        return self.define(like, f"tensor.empty({'' if rows else '%tokens'}) : {like.type}")
+
+    def transpose(self, matrix: Matrix) -> Matrix:
+        init = self.empty(matrix.columns, matrix.rows or 0, matrix.element)
+        op = f"linalg.transpose ins({matrix}) outs({init}) permutation = [1, 0]"
+        return self.define(init, op)
+
+    def elementwise(self, inputs: dict[str, Matrix], body: list[str], element: str) -> Matrix:
+        """`body` computes %a, of type `element`, from the keys of `inputs`."""
+        matrices = list(inputs.values())
+        init = self.empty(None, matrices[0].columns, element)
+        maps = ", ".join(["affine_map<(t, u) -> (t, u)>"] * (len(inputs) + 1))
+        arguments = ", ".join(f"{name}: {matrix.element}" for name, matrix in inputs.items())
+        lines = [
+            f"linalg.generic {{indexing_maps = [{maps}],",
+            '    iterator_types = ["parallel", "parallel"]}',
+            f"    {ins(*matrices)} outs({init}) {{",
+            f"^bb0({arguments}, %out: {element}):",
+            *(f"  {line}" for line in body),
+            f"  linalg.yield %a : {element}",
+            f"}} -> {init.type}",
+        ]
+        return self.define(init, "\n  ".join(lines))
+
+    def linear(self, x: Matrix, weight: Matrix, orientation: Orientation) -> Matrix:
+        if orientation == "out_in":
+            weight = self.transpose(weight)
+        init = self.empty(None, weight.columns, "f32")
+        zeros = self.define(init, f"linalg.fill ins(%fill : f32) outs({init}) -> {init.type}")
+        sums = self.define(init, f"linalg.matmul {ins(x, weight)} outs({zeros}) -> {init.type}")
+        if x.element == "f32":
+            return sums
+        rounding = f"%a = arith.truncf %sum : f32 to {x.element}"
+        return self.elementwise({"%sum": sums}, [rounding], x.element)
+
+    def block(
+        self, x: Matrix, weights: list[Matrix], gate: Gate, orientation: Orientation
+    ) -> Matrix:
+        element = x.element
+        gates = self.linear(x, weights[0], orientation)
+        if gate.ops:
+            ops = [f"{op.strip()} : {element}" for op in gate.ops.splitlines() if op.strip()]
+            gates = self.elementwise({"%g": gates}, ops, element)
+        values = self.linear(x, weights[1], orientation)
+        product = f"%a = arith.mulf %g, %v : {element}"
+        hidden = self.elementwise({"%g": gates, "%v": values}, [product], element)
+        return self.linear(hidden, weights[2], orientation)
+
+
+def ins(*matrices: Matrix) -> str:
+    names = ", ".join(matrix.name for matrix in matrices)
+    return f"ins({names} : {', '.join(matrix.type for matrix in matrices)})"
+
+
+def write_program(block: Block, gate: Gate, orientation: Orientation, layers: int = 1) -> str:
+    """`main` takes the tokens, then the gate, value and down matrix of each layer."""
+    up, down = (block.hidden, block.width), (block.width, block.hidden)
+    if orientation == "in_out":
+        up, down = down, up
+    x = Matrix("%x", None, block.width, block.type)
+    arguments = [x]
+    writer = Writer(x)
+    for layer in range(layers):
+        weights = [
+            Matrix(f"%{name}{layer}", *shape, block.type)
+            for name, shape in (("gate", up), ("value", up), ("down", down))
+        ]
+        arguments += weights
+        x = writer.block(x, weights, gate, orientation)
+    body = "\n  ".join([*writer.lines, f"return {x}"])
+    return f"func.func @main({', '.join(map(str, arguments))}) -> {x.type} {{\n  {body}\n}}\n"

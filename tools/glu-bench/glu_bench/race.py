@@ -1,0 +1,124 @@
+"""Times contestants against each other on one block and thread count.
+
+They take short turns in a shuffled order, so that a machine whose speed drifts slows all alike.
+"""
+
+import contextlib
+import math
+import random
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from .contestants import Contestant
+from .peers.serve import Message
+from .problem import TOLERANCES, Block, Problem
+from .program import write_program
+from .results import Cell, Timing
+from .worker import Worker, WorkerError
+
+TURN_MS = 25
+
+
+@dataclass(frozen=True)
+class Effort:
+    """A cell goes on until it has had both."""
+
+    rounds: int
+    seconds_per_contestant: float
+
+
+def setup(contestant: Contestant, block: Block, threads: int, layers: int = 1) -> Message:
+    """A worker's first message, as yet with no weights."""
+    return {
+        "width": block.width,
+        "hidden": block.hidden,
+        "type": block.type,
+        "threads": threads,
+        "program": write_program(block, contestant.gate, contestant.orientation, layers),
+        "prepare": contestant.prepare,
+        "weights": [],
+        "copies": 0,
+    }
+
+
+class Race(contextlib.ExitStack):
+    """Keeps the workers, and their weights, from one token count to the next."""
+
+    def __init__(self, problem: Problem, threads: int, copies: int) -> None:
+        super().__init__()
+        self._problem = problem
+        self._threads = threads
+        self._copies = copies
+        self._workers: dict[Contestant, Worker] = {}
+        self._missing: dict[str, str] = {}
+
+    @contextlib.contextmanager
+    def _dropping_on_error(self, contestant: Contestant) -> Iterator[None]:
+        try:
+            yield
+        except WorkerError as error:
+            self._missing[contestant.name] = str(error)
+            self._workers.pop(contestant, None)
+
+    def enter(self, contestant: Contestant, tools: Path) -> None:
+        message = setup(contestant, self._problem.block, self._threads) | {
+            "weights": list(map(str, self._problem.weight_paths(contestant.orientation))),
+            "copies": self._copies,
+        }
+        with self._dropping_on_error(contestant):
+            worker = Worker(contestant.command(tools), self._threads)
+            self.callback(worker.close)
+            worker.ask(**message)
+            self._workers[contestant] = worker
+
+    def run(self, cell: Cell, effort: Effort) -> None:
+        """Fills in the timings of `cell`."""
+        facts = {}
+        for contestant, worker in list(self._workers.items()):
+            with self._dropping_on_error(contestant):
+                path = str(self._problem.input_path)
+                facts[contestant] = worker.ask(do="bind", path=path, tokens=cell.tokens)
+                worker.ask(do="time", ms=TURN_MS)  # Warms up.
+
+        rounds = self._take_turns(effort)
+
+        output = self._problem.folder / "output"
+        for contestant, worker in list(self._workers.items()):
+            with self._dropping_on_error(contestant):
+                worker.ask(do="save", path=str(output))
+                error = self._problem.error(output, cell.tokens, contestant.gate)
+                if error > TOLERANCES[cell.block.type]:
+                    cell.missing[contestant.name] = f"wrong result, with an error of {error:.1e}"
+                    continue
+                times = rounds[contestant]
+                cell.timings[contestant.name] = Timing(
+                    median(times), times, error, worker.huge_page_share(), facts[contestant]
+                )
+        cell.missing |= self._missing
+
+    def _take_turns(self, effort: Effort) -> dict[Contestant, list[float]]:
+        rounds: dict[Contestant, list[float]] = {contestant: [] for contestant in self._workers}
+        deadline = time.monotonic() + effort.seconds_per_contestant * len(rounds)
+        finished = 0
+        while self._workers and (finished < effort.rounds or time.monotonic() < deadline):
+            for contestant in random.sample(list(self._workers), len(self._workers)):
+                if finished and is_far_behind(contestant, rounds):
+                    continue
+                with self._dropping_on_error(contestant):
+                    calls = self._workers[contestant].ask(do="time", ms=TURN_MS)["ms"]
+                    # The first call wakes the threads and brings the code back into the caches.
+                    rounds[contestant].append(median(calls[1:] or calls))
+            finished += 1
+        return rounds
+
+
+def is_far_behind(contestant: Contestant, rounds: dict[Contestant, list[float]]) -> bool:
+    """Whether more turns would cost seconds each, and could not make it the fastest peer."""
+    best_peer = min(
+        (median(times) for other, times in rounds.items() if other.is_peer and times),
+        default=math.inf,
+    )
+    return contestant.is_peer and min(rounds[contestant]) > max(1000, 2 * best_peer)
