@@ -21,6 +21,7 @@ config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), config.llvm_tools_dir, os.environ["PATH"]]
 )
 config.environment["PYTHONPATH"] = str(source / "test")
+config.substitutions.append(("%cxx", shlex.quote(config.cxx_compiler)))
 config.substitutions.append(("%python", shlex.quote(config.python)))
 config.substitutions.append(("%{source}", shlex.quote(str(source))))
 

@@ -1,3 +1,3 @@
 glu_library(GluCompiler
   Registration.cpp
-  LINK GluSchedule GluTransforms)
+  LINK GluMathToArith GluSchedule GluTransforms)

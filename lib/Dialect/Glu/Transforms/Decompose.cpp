@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "glu/Dialect/Glu/IR/GluOps.h"
+#include "glu/Dialect/Glu/Transforms/Activations.h"
 #include "glu/Dialect/Glu/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -104,8 +105,7 @@ static Value decomposeBlock(ImplicitLocOpBuilder &b, BlockOpInterface op) {
   return tokens;
 }
 
-/// The defining formula of a named activation; null for any other op.
-static Value decomposeActivation(ImplicitLocOpBuilder &b, Operation *op) {
+Value glu::decomposeActivation(ImplicitLocOpBuilder &b, Operation *op) {
   auto constant = [&](double value) -> Value {
     Type type = op->getResult(0).getType();
     TypedAttr attr = b.getFloatAttr(getElementTypeOrSelf(type), value);

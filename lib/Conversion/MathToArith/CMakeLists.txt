@@ -1,0 +1,5 @@
+glu_library(GluMathToArith
+  ExpandMath.cpp
+  Functions.cpp
+  NarrowFloats.cpp
+  LINK GluTransforms)
