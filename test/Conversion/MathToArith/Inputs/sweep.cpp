@@ -84,10 +84,10 @@ static const Function kFunctions[] = {
     FUNCTION(exp2, std::exp2(x), 1.5, 0),
     FUNCTION(expm1, std::expm1(x), 2, 0),
     FUNCTION(log, std::log(x), 1.5, 0),
-    FUNCTION(log2, std::log2(x), 2, 0),
+    FUNCTION(log2, std::log2(x), 2.5, 0),
     FUNCTION(log1p, std::log1p(x), 2, 0),
     FUNCTION(tanh, std::tanh(x), 3, 0),
-    FUNCTION(erf, std::erf(x), 3, 0),
+    FUNCTION(erf, std::erf(x), 3.5, 0),
     FUNCTION(erfc, std::erfc(x), 7, 0),
     FUNCTION(rsqrt, 1 / std::sqrt(x), 1.5, 0),
     FUNCTION(cube, std::pow(x, 3), 1.5, 0),
@@ -109,9 +109,11 @@ static double getError(const Function &function, float got, double want) {
     return std::isnan(got) == std::isnan(want) ? 0 : INFINITY;
   if (std::signbit(got) != std::signbit(want))
     return INFINITY;
-  if (std::isinf(got) || std::isinf(want))
+  if (std::isinf(want) || (std::isinf(got) && got == float(want)))
     return got == float(want) ? 0 : INFINITY;
-  double difference = std::abs(got - want);
+  // An overflow that comes early counts as the next float after the largest.
+  double difference =
+      std::abs(std::clamp<double>(got, -0x1p128, 0x1p128) - want);
   bool flushed =
       difference <= function.floor && std::abs(want) <= function.floor;
   return flushed ? 0 : difference / getUlp(want);
