@@ -24,4 +24,19 @@ def GluDecomposePass : Pass<"glu-decompose"> {
   ];
 }
 
+def GluWidenToF64Pass : Pass<"glu-widen-to-f64", "::mlir::ModuleOp"> {
+  let summary = "Compute everything in f64, as a reference";
+  let description = [{
+    Turns bf16, f16 and f32 into f64 and drops the casts between them. Public
+    functions keep their argument types and return f64. Constants keep their
+    values, and a bit cast still sees its operand in the original type. Runs
+    after `--glu-decompose`, on scalars, vectors and ranked tensors.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::linalg::LinalgDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+}
+
 #endif // GLU_DIALECT_GLU_TRANSFORMS_PASSES_TD
