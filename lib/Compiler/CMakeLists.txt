@@ -1,3 +1,4 @@
 glu_library(GluCompiler
+  InputHints.cpp
   Registration.cpp
   LINK GluMathToArith GluSchedule GluTransforms)

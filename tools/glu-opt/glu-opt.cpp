@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "glu/Compiler/InputHints.h"
 #include "glu/Compiler/Registration.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/InitAllPasses.h"
@@ -14,6 +15,7 @@ int main(int argc, char **argv) {
   mlir::glu::registerPasses();
   mlir::DialectRegistry registry;
   mlir::glu::registerDialects(registry);
+  mlir::glu::registerInputHints(registry);
   return mlir::asMainReturnCode(mlir::MlirOptMain(
       argc, argv, "Optimizer for gated linear units\n", registry));
 }
