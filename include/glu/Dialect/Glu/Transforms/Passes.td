@@ -9,6 +9,40 @@
 
 include "mlir/Pass/PassBase.td"
 
+defvar Glu_RaisedDialects = [
+  "::mlir::arith::ArithDialect",
+  "::mlir::glu::GluDialect",
+  "::mlir::linalg::LinalgDialect",
+  "::mlir::scf::SCFDialect",
+  "::mlir::tensor::TensorDialect"
+];
+
+def GluFusePass : Pass<"glu-fuse", "::mlir::ModuleOp"> {
+  let summary = "Raise gated and plain feed-forward blocks from linalg";
+  let description = [{
+    Finds contractions on tensors by their indexing maps, and follows their
+    results through elementwise ops, calls, transposes, broadcasts, reshapes and
+    slices. Two projections of one input that meet in a gate become a
+    `glu.gated_matmul`, or with the down projection a `glu.ffn`. So does one
+    projection with an activation and a down projection.
+
+    Nothing else in the module changes. `--remarks-filter=glu-fuse` reports each
+    block, and what stood in the way of each near miss.
+  }];
+  let dependentDialects = Glu_RaisedDialects;
+}
+
+def GluRaiseMatmulsPass : Pass<"glu-raise-matmuls", "::mlir::ModuleOp"> {
+  let summary = "Raise each float contraction to a one-matrix glu op";
+  let description = [{
+    A contraction of f32, bf16 or f16 tensors becomes a `glu.gated_matmul`
+    without `value`, so that it gets the same kernel as a block. Its accumulator
+    and the elementwise ops that follow go into the region. If the weight
+    differs along a batch, the op stands in an `scf.for` over that batch.
+  }];
+  let dependentDialects = Glu_RaisedDialects;
+}
+
 def GluDecomposePass : Pass<"glu-decompose"> {
   let summary = "Rewrite glu ops on tensors as plain linalg";
   let description = [{

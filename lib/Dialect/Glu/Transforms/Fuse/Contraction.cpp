@@ -1,0 +1,153 @@
+//===- Contraction.cpp - Linalg ops that are projections ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Contraction.h"
+
+#include "Dataflow.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+
+using namespace mlir;
+using namespace mlir::glu;
+
+/// Whether `body` is `sum + lhs * rhs`, with nothing but widening between.
+/// Upstream's test would let any unary op through, a negation too.
+static bool isMultiplyAdd(Block &body) {
+  auto add = body.getTerminator()->getOperand(0).getDefiningOp<arith::AddFOp>();
+  Value sum = body.getArgument(2);
+  if (!add || !llvm::is_contained(add.getOperands(), sum))
+    return false;
+  auto unwidened = [](Value value) {
+    auto widened = value.getDefiningOp<arith::ExtFOp>();
+    return widened ? widened.getIn() : value;
+  };
+  auto product = unwidened(add.getLhs() == sum ? add.getRhs() : add.getLhs())
+                     .getDefiningOp<arith::MulFOp>();
+  if (!product)
+    return false;
+  std::array factors{unwidened(product.getLhs()), unwidened(product.getRhs())};
+  return std::is_permutation(factors.begin(), factors.end(), body.args_begin());
+}
+
+bool Contraction::isCandidate(Operation *op) {
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  auto isDense = [](Type type) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    return tensor && !tensor.getEncoding();
+  };
+  return structured && structured.getNumDpsInputs() == 2 &&
+         structured.getNumDpsInits() == 1 &&
+         llvm::all_of(op->getOperandTypes(), isDense) &&
+         structured.getNumReductionLoops() > 0 &&
+         structured.getIndexingMapsArray()[2].isProjectedPermutation() &&
+         isMultiplyAdd(*structured.getBlock()) && isMemoryEffectFree(op);
+}
+
+unsigned Contraction::getUsualWeight(Operation *candidate) {
+  SmallVector<AffineMap> maps =
+      cast<linalg::LinalgOp>(candidate).getIndexingMapsArray();
+  bool isConvolution = !maps[0].isProjectedPermutation();
+  return isConvolution || maps[2].getNumResults() == 0 ||
+         llvm::is_contained(maps[1].getResults(), maps[2].getResults().back());
+}
+
+static SmallVector<int64_t> getLoopSizes(linalg::LinalgOp op) {
+  SmallVector<int64_t> sizes(op.getNumLoops(), ShapedType::kDynamic);
+  for (OpOperand &operand : op->getOpOperands())
+    for (auto [index, size] :
+         llvm::zip(op.getMatchingIndexingMap(&operand).getResults(),
+                   op.getShape(&operand)))
+      if (auto loop = dyn_cast<AffineDimExpr>(index);
+          loop && ShapedType::isStatic(size))
+        sizes[loop.getPosition()] = size;
+  return sizes;
+}
+
+/// Labels the loops by the operands that they index. One that indexes all three
+/// gets the label `shared`.
+static std::optional<Contraction>
+labelLoops(linalg::LinalgOp op, unsigned weightOperand, Axis shared) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  SmallVector<int64_t> sizes = getLoopSizes(op);
+  unsigned inputOperand = 1 - weightOperand;
+
+  LoopNest nest;
+  View result{op->getResult(0), {}};
+  for (unsigned dim : llvm::seq(maps[2].getNumResults())) {
+    unsigned loop = maps[2].getDimPosition(dim);
+    bool inInput = maps[inputOperand].isFunctionOfDim(loop);
+    bool inWeight = maps[weightOperand].isFunctionOfDim(loop);
+    result.axes.push_back(!inWeight ? Axis::Token
+                          : inInput ? shared
+                                    : Axis::Unit);
+    nest.add(loop, result.axes.back(), sizes[loop]);
+  }
+  for (unsigned loop : llvm::seq(op.getNumLoops()))
+    if (!maps[2].isFunctionOfDim(loop))
+      nest.add(loop, Axis::Feature, sizes[loop]);
+
+  auto view = [&](unsigned operand) {
+    return nest.viewOperand(result, op->getOperand(operand), maps[operand]);
+  };
+  std::optional<View> input = view(inputOperand), weight = view(weightOperand);
+  if (!input || input->isRepeated(Axis::Token) ||
+      input->isRepeated(Axis::Feature))
+    return std::nullopt;
+  // Under the label `Token` the weight has only some of the tokens' loops.
+  if (shared == Axis::Batch && (!weight || weight->isRepeated(Axis::Feature) ||
+                                weight->has(Axis::Token)))
+    return std::nullopt;
+  return Contraction{op, result, *input, weight.value_or(View())};
+}
+
+std::optional<Contraction> Contraction::match(Dataflow &flow,
+                                              Operation *candidate,
+                                              unsigned weightOperand) {
+  auto op = cast<linalg::LinalgOp>(candidate);
+  std::optional<Contraction> batched =
+      labelLoops(op, weightOperand, Axis::Batch);
+  if (!batched || batched->getMatrix(flow, std::nullopt).has(Axis::Batch))
+    return batched;
+  // One weight serves the whole batch, which is therefore more tokens.
+  std::optional<Contraction> plain = labelLoops(op, weightOperand, Axis::Token);
+  if (!plain)
+    return batched;
+  plain->weight = batched->weight;
+  return plain;
+}
+
+Value Contraction::getAccumulator() const { return op->getOperand(2); }
+
+SmallVector<View> Contraction::getInputSources(Dataflow &flow) const {
+  SmallVector<View> sources = getSources(flow, input);
+  sources.erase(llvm::find_if(llvm::drop_begin(sources),
+                              [&](const View &source) {
+                                return source.repeats != input.repeats ||
+                                       source.has(Axis::Unit) ||
+                                       source.axes.empty();
+                              }),
+                sources.end());
+  return sources;
+}
+
+View Contraction::getMatrix(Dataflow &flow,
+                            std::optional<Window> window) const {
+  View units = weight;
+  units.window = window;
+  SmallVector<View> sources = getSources(flow, units);
+  llvm::erase_if(sources, [](const View &source) {
+    return source.isRepeated(Axis::Unit) || source.isRepeated(Axis::Feature) ||
+           source.has(Axis::Token) || !isa<ShapedType>(source.value.getType());
+  });
+  return pickSource(sources, {{Axis::Batch, Axis::Feature, Axis::Unit},
+                              {Axis::Batch, Axis::Unit, Axis::Feature}});
+}
+
+bool Contraction::hasSameInput(Dataflow &flow, const Contraction &other) const {
+  View mine = getInputSources(flow).back();
+  View theirs = other.getInputSources(flow).back();
+  return isSameValue(mine.value, theirs.value) && mine.hasLabels(theirs.axes);
+}

@@ -1,0 +1,279 @@
+//===- Matcher.cpp - Finding blocks ---------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Matcher.h"
+
+#include "glu/Dialect/Glu/IR/GluOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::glu;
+
+/// Ways in which the dimensions of `exit` may hold the elements of `sums`.
+/// Tracing back tells which is right.
+static SmallVector<View> guessViews(Value exit, const View &sums) {
+  size_t rank = cast<ShapedType>(exit.getType()).getRank();
+  Axes aligned(ArrayRef(sums.axes).take_back(rank));
+  aligned.insert(aligned.begin(), rank - aligned.size(),
+                 sums.has(Axis::Batch) ? Axis::Batch : Axis::Token);
+  SmallVector<View> views{{exit, aligned}};
+  for (size_t unit : llvm::reverse(llvm::seq(rank))) {
+    View view{exit, Axes(rank, Axis::Token)};
+    view.axes[unit] = Axis::Unit;
+    if (!llvm::is_contained(views, view))
+      views.push_back(view);
+  }
+  return views;
+}
+
+static void addStage(Match &match, Stage stage, const Cone &cone) {
+  auto last = llvm::find(cone.ops, stage.result.value.getDefiningOp());
+  match.covered.append(cone.ops.begin(), std::next(last));
+  match.stages.push_back(std::move(stage));
+}
+
+/// The stage of at most `maxWeights` that reaches furthest into `cone`, and the
+/// obstacle to a longer one.
+static std::pair<std::optional<Stage>, std::optional<Obstacle>>
+traceLongest(Dataflow &flow, const Cone &cone,
+             ArrayRef<Contraction> contractions, size_t maxWeights) {
+  std::optional<Obstacle> obstacle;
+  for (Value exit : llvm::reverse(cone.exits)) {
+    std::optional<Obstacle> likeliest;
+    for (const View &view : guessViews(exit, contractions.front().result)) {
+      OrObstacle<Stage> traced =
+          traceStage(flow, cone, contractions, view, view.getElementType());
+      Stage *stage = std::get_if<Stage>(&traced);
+      if (stage && stage->weights.size() <= maxWeights)
+        return {std::move(*stage), obstacle};
+      if (!stage && !likeliest)
+        likeliest = std::get<Obstacle>(traced);
+    }
+    obstacle = likeliest;
+  }
+  return {std::nullopt, obstacle};
+}
+
+static Match startMatch(Dataflow &flow, const Contraction &up) {
+  return {up.op->getLoc(),
+          pickSource(up.getInputSources(flow),
+                     {{Axis::Batch, Axis::Token, Axis::Feature}})};
+}
+
+static Obstacle describeUser(StringRef subject, Operation *user) {
+  if (auto structured = dyn_cast<linalg::LinalgOp>(user);
+      structured && structured.getNumReductionLoops() > 0 &&
+      !Contraction::isCandidate(user))
+    return {
+        llvm::formatv("{0} also feeds a reduction, such as a norm", subject),
+        user->getLoc()};
+  return {llvm::formatv("{0} also feeds '{1}'", subject, user->getName()),
+          user->getLoc()};
+}
+
+/// The contraction that takes the last exit of `cone` as its input, if that is
+/// all that reads it.
+static std::optional<Contraction> findDown(Dataflow &flow, const Cone &cone) {
+  Operation *user = cone.obstacle;
+  if (!user || cone.exits.empty() || !flow.isOriginal(user) ||
+      user->getBlock() != cone.ops.back()->getBlock() ||
+      !Contraction::isCandidate(user))
+    return std::nullopt;
+  Value hidden = cone.exits.back();
+  if (hidden.getDefiningOp() != cone.ops.back() ||
+      llvm::count_if(hidden.getUses(), readsElements) != 1 ||
+      user->getOperand(2) == hidden)
+    return std::nullopt;
+  return Contraction::match(flow, user, user->getOperand(0) == hidden);
+}
+
+/// A `glu.ffn` whose hidden stage has `weights` matrices and fills `cone`.
+static Finding matchFfn(Dataflow &flow, const Cone &cone,
+                        ArrayRef<Contraction> ups, size_t weights) {
+  std::optional<Contraction> down = findDown(flow, cone);
+  if (!down)
+    return {};
+  View hidden{down->input.value, down->input.axes};
+  llvm::replace(hidden.axes, Axis::Feature, Axis::Unit);
+  OrObstacle<Stage> traced =
+      traceStage(flow, cone, ups, hidden,
+                 down->getInputSources(flow).back().getElementType());
+  Stage *up = std::get_if<Stage>(&traced);
+  if (!up)
+    return {std::nullopt, std::get<Obstacle>(traced)};
+  if (!up->isGate || up->weights.size() != weights)
+    return {};
+
+  Cone tail = flow.growCone(down->op);
+  auto [epilogue, obstacle] = traceLongest(flow, tail, *down, /*maxWeights=*/1);
+  if (!epilogue)
+    return {std::nullopt, obstacle};
+  Match match = startMatch(flow, ups.front());
+  addStage(match, std::move(*up), cone);
+  addStage(match, std::move(*epilogue), tail);
+  return {std::move(match), std::nullopt};
+}
+
+namespace {
+/// Another contraction whose result joins a cone.
+struct Neighbour {
+  Operation *op;
+  /// Whether it joins as a factor, as in a gate and unlike a residual.
+  bool isFactor;
+};
+} // namespace
+
+static bool multiplies(Operation *op) {
+  return op->walk([](arith::MulFOp) { return WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
+/// Searches back from the ops of `cone`, nearest first.
+static SmallVector<Neighbour> findNeighbours(Dataflow &flow, const Cone &cone) {
+  SmallVector<Neighbour> neighbours, queue;
+  DenseSet<Operation *> seen(llvm::from_range, cone.ops);
+  auto enqueueSources = [&](Operation *op, bool isFactor) {
+    for (Value operand : op->getOperands())
+      if (Operation *source = operand.getDefiningOp();
+          source && isa<ShapedType>(operand.getType()) &&
+          source->getBlock() == op->getBlock() && flow.isOriginal(source) &&
+          seen.insert(source).second)
+        queue.push_back({source, isFactor});
+  };
+  for (Operation *op : llvm::drop_begin(cone.ops))
+    enqueueSources(op, multiplies(op));
+  // Each op may bring a destination and a constant along.
+  for (size_t i = 0; i < queue.size() && i < 4 * Dataflow::kMaxConeSize; ++i) {
+    Neighbour next = queue[i];
+    if (Contraction::isCandidate(next.op))
+      neighbours.push_back(next);
+    else if (flow.isTransparent(next.op))
+      enqueueSources(next.op, next.isFactor);
+  }
+  return neighbours;
+}
+
+static Finding matchGate(Dataflow &flow, ArrayRef<Contraction> ups) {
+  Cone cone = flow.growCone(
+      llvm::map_to_vector(ups, [](const Contraction &up) { return up.op; }));
+  if (cone.exits.empty() && cone.obstacle)
+    return {std::nullopt, describeUser("a projection", cone.obstacle)};
+  Finding ffn = matchFfn(flow, cone, ups, /*weights=*/2);
+  if (ffn.match)
+    return ffn;
+
+  auto [stage, obstacle] = traceLongest(flow, cone, ups, /*maxWeights=*/2);
+  if (!stage || !stage->isGate || stage->weights.size() != 2)
+    return {std::nullopt, obstacle};
+  Match match = startMatch(flow, ups.front());
+  addStage(match, std::move(*stage), cone);
+
+  if (ffn.obstacle)
+    obstacle = ffn.obstacle;
+  // A result that is only returned has no down projection to miss.
+  if (!obstacle && cone.obstacle &&
+      !(cone.obstacle->hasTrait<OpTrait::IsTerminator>() &&
+        cone.ops.back()->hasOneUse()))
+    obstacle = describeUser("the gate", cone.obstacle);
+  return {std::move(match), obstacle};
+}
+
+static Finding matchGatedBlock(Dataflow &flow, const Contraction &seed,
+                               const Cone &cone,
+                               ArrayRef<Neighbour> neighbours) {
+  SmallVector<Contraction> ups{seed};
+  std::optional<Obstacle> obstacle;
+  bool resemblesGate = false;
+  for (const Neighbour &neighbour : neighbours) {
+    resemblesGate |= neighbour.isFactor;
+    for (unsigned weight : {1, 0}) {
+      auto other = Contraction::match(flow, neighbour.op, weight);
+      if (other && other->hasSameInput(flow, seed)) {
+        ups.push_back(*other);
+        break;
+      }
+    }
+    // Each of the two sees the other; the later one speaks.
+    if (neighbour.isFactor && ups.size() == 1 && !obstacle &&
+        flow.isBefore(neighbour.op, seed.op))
+      obstacle = {"the two projections read different inputs",
+                  neighbour.op->getLoc()};
+  }
+
+  // All at once, for a projection may be spelled twice; then the nearest; then
+  // the seed alone, which may hold both matrices.
+  SmallVector<size_t> counts{ups.size()};
+  while (counts.back() > 1)
+    counts.push_back(std::min<size_t>(counts.back() - 1, 2));
+  for (size_t count : counts) {
+    Finding finding = matchGate(flow, ArrayRef(ups).take_front(count));
+    if (finding.match)
+      return finding;
+    if (finding.obstacle && (count > 1 || !obstacle))
+      obstacle = finding.obstacle;
+  }
+  // Parts of one projection that are multiplied with each other.
+  auto isSlice = [](Operation *op) {
+    return isa<OffsetSizeAndStrideOpInterface>(op);
+  };
+  resemblesGate |= llvm::count_if(cone.ops, isSlice) > 1 &&
+                   llvm::any_of(llvm::drop_begin(cone.ops), multiplies);
+  return {std::nullopt, resemblesGate ? obstacle : std::nullopt};
+}
+
+/// Tries each operand of `seed` as the weight, since `W·x` is a projection as
+/// much as `x·W`.
+static Finding
+matchEitherWay(Dataflow &flow, Operation *seed,
+               function_ref<Finding(const Contraction &)> matchContraction) {
+  std::optional<Obstacle> obstacle;
+  unsigned usual = Contraction::getUsualWeight(seed);
+  for (unsigned weight : {usual, 1 - usual}) {
+    std::optional<Contraction> contraction =
+        Contraction::match(flow, seed, weight);
+    if (!contraction)
+      continue;
+    Finding finding = matchContraction(*contraction);
+    if (finding.match)
+      return finding;
+    if (weight == usual)
+      obstacle = finding.obstacle;
+  }
+  return {std::nullopt, obstacle};
+}
+
+Finding glu::matchGatedBlock(Dataflow &flow, Operation *seed) {
+  Cone cone = flow.growCone(seed);
+  SmallVector<Neighbour> neighbours = findNeighbours(flow, cone);
+  return matchEitherWay(flow, seed, [&](const Contraction &up) {
+    return ::matchGatedBlock(flow, up, cone, neighbours);
+  });
+}
+
+Finding glu::matchPlainBlock(Dataflow &flow, Operation *seed) {
+  Cone cone = flow.growCone(seed);
+  return matchEitherWay(flow, seed, [&](const Contraction &up) {
+    return matchFfn(flow, cone, up, /*weights=*/1);
+  });
+}
+
+Finding glu::matchMatmul(Dataflow &flow, Operation *seed) {
+  Cone cone = flow.growCone(seed);
+  return matchEitherWay(flow, seed, [&](const Contraction &up) -> Finding {
+    // A batch of dot products is better off as the reduction that it is.
+    if (up.result.has(Axis::Batch) && !up.result.has(Axis::Token) &&
+        !up.result.has(Axis::Unit))
+      return {};
+    auto [stage, obstacle] = traceLongest(flow, cone, up, /*maxWeights=*/1);
+    if (!stage)
+      return {std::nullopt, obstacle};
+    Match match = startMatch(flow, up);
+    addStage(match, std::move(*stage), cone);
+    return {std::move(match), std::nullopt};
+  });
+}

@@ -1,0 +1,134 @@
+//===- Passes.cpp - Fusing blocks and raising matmuls ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "glu/Dialect/Glu/Transforms/Passes.h"
+
+#include "Rewrite.h"
+#include "glu/Dialect/Glu/IR/GluOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/Remarks.h"
+
+namespace mlir::glu {
+#define GEN_PASS_DEF_GLUFUSEPASS
+#define GEN_PASS_DEF_GLURAISEMATMULSPASS
+#include "glu/Dialect/Glu/Transforms/Passes.h.inc"
+} // namespace mlir::glu
+
+using namespace mlir;
+using namespace mlir::glu;
+
+/// The usual name of the block whose first stage is `hidden`.
+static StringRef getVariant(const Stage &hidden) {
+  if (hidden.weights.size() == 1)
+    return "FFN";
+  bool hasThresholdAtZero = false, isBilinear = true;
+  for (Operation &op : hidden.body->without_terminator()) {
+    if (isa<SwishOp>(op))
+      return "SwiGLU";
+    if (isa<GeluOp>(op))
+      return "GeGLU (erf)";
+    if (isa<GeluTanhOp>(op))
+      return "GeGLU (tanh)";
+    if (isa<SigmoidOp>(op))
+      return "GLU";
+    if (isa<arith::MaximumFOp, arith::MaxNumFOp, arith::CmpFOp>(op) &&
+        llvm::any_of(op.getOperands(),
+                     [](Value x) { return matchPattern(x, m_AnyZeroFloat()); }))
+      hasThresholdAtZero = true;
+    else if (!isa<arith::AddFOp, arith::MulFOp, arith::ConstantOp,
+                  arith::ExtFOp, arith::TruncFOp, arith::SelectOp>(op))
+      isBilinear = false;
+  }
+  return !isBilinear          ? "custom gate"
+         : hasThresholdAtZero ? "ReGLU"
+                              : "Bilinear";
+}
+
+/// Such as `?x576 -> 1536 -> 576`: tokens and features, then each stage's
+/// units.
+static std::string describeSizes(const Match &match) {
+  auto print = [](const View &view, Axis axis) {
+    int64_t size = view.getSize(axis);
+    return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
+  };
+  std::string text =
+      print(match.input, Axis::Token) + "x" + print(match.input, Axis::Feature);
+  for (const Stage &stage : match.stages)
+    text += " -> " + print(stage.result, Axis::Unit);
+  return text;
+}
+
+static void report(Operation *seed, const Finding &finding,
+                   StringRef category) {
+  auto options = [&](StringRef name) {
+    auto function = seed->getParentOfType<SymbolOpInterface>();
+    return remark::RemarkOpts::name(name).category(category).function(
+        function && function.getNameAttr() ? function.getName() : "");
+  };
+  if (const std::optional<Match> &match = finding.match)
+    remark::passed(match->loc, options(match->stages.size() == 2
+                                           ? FfnOp::getOperationName()
+                                           : GatedMatmulOp::getOperationName()))
+        << remark::metric("Variant", getVariant(match->stages.front()))
+        << remark::metric("Sizes", describeSizes(*match));
+  if (const std::optional<Obstacle> &obstacle = finding.obstacle)
+    remark::missed(obstacle->loc, options(finding.match ? "down" : "block"))
+        << remark::reason("{0}", obstacle->reason);
+}
+
+using Matcher = Finding (*)(Dataflow &, Operation *);
+
+/// Offers each contraction to each matcher, and returns whether any took one.
+static bool raiseAll(ModuleOp module, ArrayRef<Matcher> matchers,
+                     StringRef category) {
+  SmallVector<Operation *> seeds;
+  module.walk([&](Operation *op) {
+    if (Contraction::isCandidate(op))
+      seeds.push_back(op);
+  });
+  if (seeds.empty())
+    return false;
+
+  Dataflow flow(module);
+  bool changed = false;
+  for (Matcher matcher : matchers) {
+    // Going backwards, a block claims its projections before an earlier one can
+    // take them as its down projection.
+    for (Operation *seed : llvm::reverse(seeds)) {
+      if (!flow.isOriginal(seed))
+        continue;
+      Finding finding = matcher(flow, seed);
+      report(seed, finding, category);
+      if (finding.match) {
+        rewrite(flow, std::move(*finding.match));
+        changed = true;
+      }
+    }
+  }
+  flow.eraseUncalled();
+  return changed;
+}
+
+namespace {
+struct FusePass final : glu::impl::GluFusePassBase<FusePass> {
+  void runOnOperation() override {
+    if (!raiseAll(getOperation(), {matchGatedBlock, matchPlainBlock},
+                  getArgument()))
+      markAllAnalysesPreserved();
+  }
+};
+
+struct RaiseMatmulsPass final
+    : glu::impl::GluRaiseMatmulsPassBase<RaiseMatmulsPass> {
+  void runOnOperation() override {
+    if (!raiseAll(getOperation(), {matchMatmul}, getArgument()))
+      markAllAnalysesPreserved();
+  }
+};
+} // namespace
