@@ -9,6 +9,7 @@ glu_library(GluTransforms
   Fuse/Rewrite.cpp
   Fuse/ScalarBuilder.cpp
   Fuse/Sizes.cpp
+  Fuse/Slice.cpp
   Fuse/Stage.cpp
   Fuse/View.cpp
   Tiling.cpp

@@ -68,8 +68,10 @@ static SmallVector<int64_t> getLoopSizes(linalg::LinalgOp op) {
 
 /// Labels the loops by the operands that they index. One that indexes all three
 /// gets the label `shared`.
-static std::optional<Contraction>
-labelLoops(linalg::LinalgOp op, unsigned weightOperand, Axis shared) {
+static std::optional<Contraction> labelLoops(Dataflow &flow,
+                                             linalg::LinalgOp op,
+                                             unsigned weightOperand,
+                                             Axis shared) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   SmallVector<int64_t> sizes = getLoopSizes(op);
   unsigned inputOperand = 1 - weightOperand;
@@ -90,7 +92,8 @@ labelLoops(linalg::LinalgOp op, unsigned weightOperand, Axis shared) {
       nest.add(loop, Axis::Feature, sizes[loop]);
 
   auto view = [&](unsigned operand) {
-    return nest.viewOperand(result, op->getOperand(operand), maps[operand]);
+    return nest.viewOperand(flow, result, op->getOperand(operand),
+                            maps[operand]);
   };
   std::optional<View> input = view(inputOperand), weight = view(weightOperand);
   if (!input || input->isRepeated(Axis::Token) ||
@@ -108,11 +111,12 @@ std::optional<Contraction> Contraction::match(Dataflow &flow,
                                               unsigned weightOperand) {
   auto op = cast<linalg::LinalgOp>(candidate);
   std::optional<Contraction> batched =
-      labelLoops(op, weightOperand, Axis::Batch);
+      labelLoops(flow, op, weightOperand, Axis::Batch);
   if (!batched || batched->getMatrix(flow, std::nullopt).has(Axis::Batch))
     return batched;
   // One weight serves the whole batch, which is therefore more tokens.
-  std::optional<Contraction> plain = labelLoops(op, weightOperand, Axis::Token);
+  std::optional<Contraction> plain =
+      labelLoops(flow, op, weightOperand, Axis::Token);
   if (!plain)
     return batched;
   plain->weight = batched->weight;

@@ -7,6 +7,7 @@
 #include "Dataflow.h"
 
 #include "Sizes.h"
+#include "Slice.h"
 #include "glu/Dialect/Glu/IR/GluAttrs.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -104,13 +105,14 @@ bool Dataflow::isTransparent(Operation *op) {
   if (op->getNumResults() != 1 || !isPlain(op->getResult(0).getType()) ||
       !llvm::all_of(op->getOperandTypes(), isPlain))
     return false;
+  if (matchSlice(*this, op))
+    return true;
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     return isElementwise(structured);
   if (Block *body = getCalleeBody(op))
     return isTransparentCall(op, body);
-  return isArithmetic(op) ||
-         isa<tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
-             tensor::ExtractSliceOp, tensor::ReshapeOp>(op);
+  return isArithmetic(op) || isa<tensor::CastOp, tensor::CollapseShapeOp,
+                                 tensor::ExpandShapeOp, tensor::ReshapeOp>(op);
 }
 
 bool Dataflow::isConstant(Value value, unsigned depth) {
@@ -141,10 +143,10 @@ Cone Dataflow::growCone(ArrayRef<Operation *> seeds) {
     for (OpOperand &use : op->getUses()) {
       if (!readsElements(use))
         continue;
-      Operation *user = use.getOwner();
-      if (user->getBlock() != op->getBlock() || !isOriginal(user) ||
-          !isTransparent(user)) {
-        cone.obstacle = user;
+      // A gather reads its source from inside its body.
+      Operation *user = op->getBlock()->findAncestorOpInBlock(*use.getOwner());
+      if (!user || !isOriginal(user) || !isTransparent(user)) {
+        cone.obstacle = use.getOwner();
         return cone;
       }
       pending[positions.at(user)] = user;

@@ -6,7 +6,7 @@
 
 #include "Matcher.h"
 
-#include "glu/Dialect/Glu/IR/GluOps.h"
+#include "Slice.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -218,8 +218,8 @@ static Finding matchGatedBlock(Dataflow &flow, const Contraction &seed,
       obstacle = finding.obstacle;
   }
   // Parts of one projection that are multiplied with each other.
-  auto isSlice = [](Operation *op) {
-    return isa<OffsetSizeAndStrideOpInterface>(op);
+  auto isSlice = [&](Operation *op) {
+    return matchSlice(flow, op).has_value();
   };
   resemblesGate |= llvm::count_if(cone.ops, isSlice) > 1 &&
                    llvm::any_of(llvm::drop_begin(cone.ops), multiplies);

@@ -7,6 +7,7 @@
 #include "Stage.h"
 
 #include "ScalarBuilder.h"
+#include "Slice.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/IR/IRMapping.h"
@@ -171,6 +172,8 @@ Value Tracer::traceOp(Operation *op, const View &view, Frame &frame) {
   }
   if (!flow.isTransparent(op))
     return fail(op->getLoc(), "'{0}' is not elementwise", op->getName());
+  if (std::optional<Slice> slice = matchSlice(flow, op))
+    return traceOperand(*slice->source, view, frame);
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     return traceBody(structured, view, frame);
   if (isArithmetic(op))

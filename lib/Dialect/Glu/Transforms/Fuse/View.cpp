@@ -8,6 +8,7 @@
 
 #include "Dataflow.h"
 #include "Sizes.h"
+#include "Slice.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -71,8 +72,8 @@ std::optional<View> View::moveTo(Value source, Axes labels) const {
   return moved;
 }
 
-std::optional<View> LoopNest::viewOperand(View result, Value operand,
-                                          AffineMap map) const {
+std::optional<View> LoopNest::viewOperand(Dataflow &flow, View result,
+                                          Value operand, AffineMap map) const {
   // With its loops of size 1 at zero, a 1x1 convolution is a contraction.
   DenseMap<AffineExpr, AffineExpr> zeros;
   DenseMap<AffineExpr, const Loop *> loopOf;
@@ -83,16 +84,22 @@ std::optional<View> LoopNest::viewOperand(View result, Value operand,
       zeros[index] = getAffineConstantExpr(0, map.getContext());
   }
 
+  auto spans = [&](const Loop &loop, int64_t dim) {
+    size_t resultDim = &loop - loops.data();
+    return resultDim < result.axes.size() &&
+           isSameSize(flow, operand, dim, result.value, resultDim);
+  };
+
   Axes labels;
   SmallVector<const Loop *> read;
-  for (auto [index, size] : llvm::zip(map.getResults(), getShapeOf(operand))) {
+  for (auto [dim, index, size] :
+       llvm::enumerate(map.getResults(), getShapeOf(operand))) {
     const Loop *loop = loopOf.lookup(index);
     if (!loop) {
       // Only a plain loop index makes a dimension as long as its loop.
       AffineExpr reduced = index.replace(zeros);
       loop = loopOf.lookup(reduced);
-      if (loop ? ShapedType::isDynamic(size) || size != loop->size
-               : reduced != 0 || size != 1)
+      if (loop ? !spans(*loop, dim) : reduced != 0 || size != 1)
         return std::nullopt;
     }
     labels.push_back(loop ? loop->axis : Axis::Token);
@@ -115,13 +122,13 @@ std::optional<View> LoopNest::viewOperand(View result, Value operand,
   return result.moveTo(operand, labels);
 }
 
-static std::optional<View> viewMapped(const View &result, linalg::LinalgOp op,
-                                      OpOperand &operand) {
+static std::optional<View> viewMapped(Dataflow &flow, const View &result,
+                                      linalg::LinalgOp op, OpOperand &operand) {
   AffineMap resultMap = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
   LoopNest nest;
   for (auto [dim, axis, size] : llvm::enumerate(result.axes, result.getShape()))
     nest.add(resultMap.getDimPosition(dim), axis, size);
-  return nest.viewOperand(result, operand.get(),
+  return nest.viewOperand(flow, result, operand.get(),
                           op.getMatchingIndexingMap(&operand));
 }
 
@@ -186,18 +193,16 @@ static std::optional<View> viewReshaped(const View &result, Value source) {
 /// A slice may cut only the units. A dimension that it cuts down to one element
 /// joins them, which is how `[..., 2, F]` becomes two halves.
 static std::optional<View> viewSliced(Dataflow &flow, const View &result,
-                                      tensor::ExtractSliceOp op) {
-  Value source = op.getSource();
-  ArrayRef<int64_t> offsets = op.getStaticOffsets();
-  ArrayRef<int64_t> sizes = op.getStaticSizes();
-  ArrayRef<int64_t> strides = op.getStaticStrides();
-  llvm::SmallBitVector dropped = op.getDroppedDims();
+                                      const Slice &slice) {
+  Value source = slice.source->get();
+  ArrayRef<int64_t> offsets = slice.offsets, strides = slice.strides;
+  SmallVector<int64_t> sizes = decomposeMixedValues(slice.sizes).first;
 
   Axes labels;
   bool isCut = false;
   const Axis *kept = result.axes.begin();
-  for (auto [dim, size] : llvm::enumerate(op.getMixedSizes())) {
-    labels.push_back(dropped[dim] ? Axis::Token : *kept++);
+  for (auto [dim, size] : llvm::enumerate(slice.sizes)) {
+    labels.push_back(slice.dropped[dim] ? Axis::Token : *kept++);
     if (offsets[dim] == 0 && strides[dim] == 1 &&
         isSameSize(flow, source, dim, size))
       continue;
@@ -217,7 +222,9 @@ static std::optional<View> viewSliced(Dataflow &flow, const View &result,
   int64_t offset = 0, stride = 1, pitch = 1;
   SmallVector<int64_t> dims = view->getDims(Axis::Unit);
   for (int64_t dim : llvm::reverse(dims)) {
-    if (offsets[dim] < 0 || strides[dim] < 1)
+    int64_t room = view->getShape()[dim] - 1;
+    if (offsets[dim] < 0 || offsets[dim] > room || strides[dim] < 1 ||
+        sizes[dim] - 1 > (room - offsets[dim]) / strides[dim])
       return std::nullopt;
     offset += offsets[dim] * pitch;
     if (sizes[dim] != 1)
@@ -236,20 +243,24 @@ std::optional<View> glu::viewOperand(Dataflow &flow, const View &result,
   if (!isa<ShapedType>(source.getType()))
     return View{source, {}};
   return TypeSwitch<Operation *, std::optional<View>>(operand.getOwner())
-      .Case(
-          [&](linalg::LinalgOp op) { return viewMapped(result, op, operand); })
+      .Case([&](linalg::LinalgOp op) {
+        return viewMapped(flow, result, op, operand);
+      })
       .Case(
           [&](tensor::CollapseShapeOp op) { return viewCollapsed(result, op); })
       .Case([&](tensor::ExpandShapeOp op) { return viewExpanded(result, op); })
       .Case([&](tensor::ReshapeOp) { return viewReshaped(result, source); })
-      .Case([&](tensor::ExtractSliceOp op) {
-        return viewSliced(flow, result, op);
+      .Case<tensor::ExtractSliceOp, tensor::ExtractOp>([&](Operation *) {
+        return viewSliced(flow, result,
+                          *matchSlice(flow, result.value.getDefiningOp()));
       })
       .Default([&](Operation *) { return result.moveTo(source, result.axes); });
 }
 
 /// The operand whose numbers the transparent `op` hands on unchanged, or null.
-static OpOperand *getCopiedOperand(Operation *op) {
+static OpOperand *getCopiedOperand(Dataflow &flow, Operation *op) {
+  if (std::optional<Slice> slice = matchSlice(flow, op))
+    return slice->source;
   if (isa<tensor::TensorDialect>(op->getDialect()) || isa<arith::ExtFOp>(op))
     return &op->getOpOperand(0);
   auto structured = dyn_cast<linalg::LinalgOp>(op);
@@ -270,8 +281,11 @@ SmallVector<View> glu::getSources(Dataflow &flow, const View &view) {
   while (sources.size() < kMaxSources) {
     Operation *op = sources.back().value.getDefiningOp();
     OpOperand *copied =
-        op && flow.isTransparent(op) ? getCopiedOperand(op) : nullptr;
-    if (!copied || !isKernelType(getElementTypeOrSelf(copied->get())))
+        op && flow.isTransparent(op) ? getCopiedOperand(flow, op) : nullptr;
+    if (!copied)
+      break;
+    if (Type type = getElementTypeOrSelf(copied->get());
+        type != view.getElementType() && !isKernelType(type))
       break;
     std::optional<View> source = viewOperand(flow, sources.back(), *copied);
     if (!source)

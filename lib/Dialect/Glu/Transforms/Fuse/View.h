@@ -73,14 +73,15 @@ struct View {
 /// The loops of a linalg op, labelled as the dimensions of a view are.
 class LoopNest {
 public:
-  /// Makes `loop` the innermost so far of its axis.
+  /// Makes `loop` the innermost so far of its axis. The loops of the result's
+  /// dimensions come first, in order.
   void add(unsigned loop, Axis axis, int64_t size) {
     loops.push_back({loop, axis, size});
   }
 
   /// Carries `result` to an operand that is read through `map`. Fails unless
   /// the operand has all loops of an axis, in order, or none of them.
-  std::optional<View> viewOperand(View result, Value operand,
+  std::optional<View> viewOperand(Dataflow &flow, View result, Value operand,
                                   AffineMap map) const;
 
 private:
