@@ -23,6 +23,13 @@ using namespace mlir::glu;
 
 /// The matrix of `weight` as a tensor of its own.
 static Weight extractMatrix(ImplicitLocOpBuilder &b, const Weight &weight) {
+  // Upstream takes no slice of a tensor without elements.
+  if (llvm::is_contained(weight.getType().getShape(), 0)) {
+    SmallVector<OpFoldResult> shape{weight.getUnits(b, b.getLoc()),
+                                    weight.getFeatures(b, b.getLoc())};
+    return {tensor::EmptyOp::create(b, shape, weight.getElementType()),
+            LayoutAttr::get(b.getContext(), Order::OutIn)};
+  }
   if (!weight.layout.isPanels())
     return weight.resolvePart(b, b.getLoc());
   ArrayRef<int64_t> tile = weight.getType().getShape().take_back(2);
