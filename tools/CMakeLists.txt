@@ -1,2 +1,3 @@
 add_subdirectory(glu-bench)
 add_subdirectory(glu-opt)
+add_subdirectory(glu-run)

@@ -6,10 +6,10 @@
 
 #include "Serve.h"
 
+#include "glu/Benchmark/Timing.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/raw_ostream.h"
 
-#include <chrono>
 #include <iostream>
 
 using namespace llvm;
@@ -59,20 +59,6 @@ static void reply(json::Object message) {
   outs().flush();
 }
 
-/// Calls `run` at least once and until `budget` is spent.
-static json::Array timeCalls(double budget, function_ref<void()> run) {
-  using Clock = std::chrono::steady_clock;
-  json::Array times;
-  for (double spent = 0; times.empty() || spent < budget;) {
-    Clock::time_point start = Clock::now();
-    run();
-    std::chrono::duration<double, std::milli> time = Clock::now() - start;
-    times.push_back(time.count());
-    spent += time.count();
-  }
-  return times;
-}
-
 void readFile(StringRef path, MutableArrayRef<char> buffer) {
   auto file = MemoryBuffer::getFile(path, /*IsText=*/false,
                                     /*RequiresNullTerminator=*/false);
@@ -97,7 +83,8 @@ void serve(function_ref<std::unique_ptr<TimedBlock>(const Setup &)> load) {
       reply(block->describe());
     } else if (request->action == "time") {
       auto runNext = [&] { block->run(calls++ % setup->copies); };
-      reply(json::Object{{"ms", timeCalls(request->milliseconds, runNext)}});
+      reply(json::Object{
+          {"ms", timeCalls(request->milliseconds, /*minCalls=*/1, runNext)}});
     } else if (request->action == "save") {
       exitOnError(writeToOutput(request->path, [&](raw_ostream &file) {
         file << block->getOutput();

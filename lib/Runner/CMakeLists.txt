@@ -1,0 +1,6 @@
+glu_library(GluRunner
+  Arguments.cpp
+  Files.cpp
+  Measurement.cpp
+  Reference.cpp
+  LINK GluBenchmark GluCompiler GluTensor)

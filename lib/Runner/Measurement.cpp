@@ -1,0 +1,106 @@
+//===- Measurement.cpp - The time of a compiled function ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "glu/Runner/Measurement.h"
+
+#include "Isolate.h"
+#include "glu/Benchmark/Roofline.h"
+#include "glu/Benchmark/Timing.h"
+#include "glu/Dialect/Glu/Transforms/Passes.h"
+#include "glu/Runner/Arguments.h"
+#include "glu/Runtime/Threads.h"
+
+using namespace mlir;
+using namespace mlir::glu;
+
+constexpr double kBudgetMilliseconds = 1000;
+constexpr int64_t kMinRuns = 3;
+/// Weights that need more copies than this to be cold are left warm.
+constexpr int64_t kMaxCopies = 256;
+
+/// The rows of the first argument of dynamic shape; token ids are a row each.
+static int64_t countTokens(func::FuncOp entry, ArrayRef<HostTensor> arguments) {
+  for (auto [declared, tensor] :
+       llvm::zip_equal(entry.getArgumentTypes(), arguments)) {
+    RankedTensorType type = tensor.getType();
+    if (isa<TensorType>(declared) && declared != type)
+      return ShapedType::getNumElements(
+          type.getShape().drop_back(isa<FloatType>(type.getElementType())));
+  }
+  return 1;
+}
+
+static std::optional<Workload> findWorkload(func::FuncOp entry,
+                                            int64_t tokens) {
+  SilenceRemarks silence(entry.getContext());
+  OwningOpRef<ModuleOp> fused =
+      isolate(entry, createInlinerPass(), createGluFusePass());
+  return fused ? countWorkload(*fused, tokens) : std::nullopt;
+}
+
+static llvm::Expected<Invocation> bindCopy(func::FuncOp entry,
+                                           const Executable &executable,
+                                           SmallVector<HostTensor> arguments,
+                                           const RunOptions &options) {
+  for (auto [argument, tensor] :
+       llvm::zip_equal(entry.getArguments(), arguments)) {
+    if (!isWeight(argument))
+      continue;
+    auto copy = HostTensor::allocate(tensor.getType(), options.placement);
+    if (!copy)
+      return copy.takeError();
+    std::copy_n(tensor.data(), tensor.getSizeInBytes(), copy->data());
+    tensor = *copy;
+  }
+  return executable.bind(arguments, options);
+}
+
+llvm::Expected<Measurement> glu::measure(func::FuncOp entry,
+                                         const Executable &executable,
+                                         ArrayRef<HostTensor> arguments,
+                                         const RunOptions &options) {
+  int64_t weightBytes = 0;
+  for (auto [argument, tensor] :
+       llvm::zip_equal(entry.getArguments(), arguments))
+    weightBytes += isWeight(argument) ? tensor.getSizeInBytes() : 0;
+  bool isCold = weightBytes * kMaxCopies >= getColdBytes();
+
+  // Results push weights out of the caches too.
+  std::vector<Invocation> invocations;
+  for (int64_t bytes = 0;
+       invocations.empty() || (isCold && bytes < getColdBytes());) {
+    llvm::Expected<Invocation> invocation =
+        invocations.empty()
+            ? executable.bind(arguments, options)
+            : bindCopy(entry, executable, llvm::to_vector(arguments), options);
+    // The first run pays for the pages of the results and the scratch memory.
+    if (llvm::Error error =
+            invocation ? invocation->run() : invocation.takeError())
+      return error;
+    bytes += weightBytes;
+    for (const HostTensor &result : invocation->getResults())
+      bytes += result.getSizeInBytes();
+    invocations.push_back(std::move(*invocation));
+  }
+
+  Measurement measurement;
+  measurement.copies = invocations.size();
+  std::vector<double> times = timeCalls(kBudgetMilliseconds, kMinRuns, [&] {
+    llvm::cantFail(invocations[measurement.runs++ % measurement.copies].run());
+  });
+  llvm::sort(times);
+  measurement.medianMilliseconds = times[times.size() / 2];
+  invocations.clear();
+
+  std::optional<Workload> workload =
+      isCold ? findWorkload(entry, countTokens(entry, arguments))
+             : std::nullopt;
+  if (workload && workload->weightBytes <= weightBytes)
+    measurement.rooflineMilliseconds =
+        measureRoofline(std::min(options.threads, getAvailableThreads()))
+            .getMilliseconds(*workload);
+  return measurement;
+}
