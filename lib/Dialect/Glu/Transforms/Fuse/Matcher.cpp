@@ -65,7 +65,13 @@ static Match startMatch(Dataflow &flow, const Contraction &up) {
                      {{Axis::Batch, Axis::Token, Axis::Feature}})};
 }
 
-static Obstacle describeUser(StringRef subject, Operation *user) {
+/// Names the user that ended `cone`. Beside a contraction, which may well be
+/// the down projection, another user is the one to blame.
+static Obstacle describeEnd(StringRef subject, const Cone &cone) {
+  Operation *user = cone.obstacle;
+  for (OpOperand &use : cone.ops.back()->getUses())
+    if (Contraction::isCandidate(user) && readsElements(use))
+      user = use.getOwner();
   if (auto structured = dyn_cast<linalg::LinalgOp>(user);
       structured && structured.getNumReductionLoops() > 0 &&
       !Contraction::isCandidate(user))
@@ -162,7 +168,7 @@ static Finding matchGate(Dataflow &flow, ArrayRef<Contraction> ups) {
   Cone cone = flow.growCone(
       llvm::map_to_vector(ups, [](const Contraction &up) { return up.op; }));
   if (cone.exits.empty() && cone.obstacle)
-    return {std::nullopt, describeUser("a projection", cone.obstacle)};
+    return {std::nullopt, describeEnd("a projection", cone)};
   Finding ffn = matchFfn(flow, cone, ups, /*weights=*/2);
   if (ffn.match)
     return ffn;
@@ -179,7 +185,7 @@ static Finding matchGate(Dataflow &flow, ArrayRef<Contraction> ups) {
   if (!obstacle && cone.obstacle &&
       !(cone.obstacle->hasTrait<OpTrait::IsTerminator>() &&
         cone.ops.back()->hasOneUse()))
-    obstacle = describeUser("the gate", cone.obstacle);
+    obstacle = describeEnd("the gate", cone);
   return {std::move(match), obstacle};
 }
 

@@ -8,6 +8,7 @@
 
 #include "Sizes.h"
 #include "glu/Dialect/Glu/IR/GluOps.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -115,8 +116,18 @@ Value Rewriter::expand(Value flat, ArrayRef<Axis> axes,
   if (type.getShape().size() == sizes.size())
     return flat;
   SmallVector<int64_t> shape = decomposeMixedValues(sizes).first;
-  return tensor::ExpandShapeOp::create(b, type.clone(shape), flat,
-                                       groupDims(axes, shape), sizes);
+  SmallVector<ReassociationIndices> groups = groupDims(axes, shape);
+  // Upstream cannot lower an expansion into two dynamic sizes.
+  if (llvm::all_of(groups, [&](const ReassociationIndices &group) {
+        return llvm::count_if(group, [&](int64_t dim) {
+                 return ShapedType::isDynamic(shape[dim]);
+               }) < 2;
+      }))
+    return tensor::ExpandShapeOp::create(b, type.clone(shape), flat, groups,
+                                         sizes);
+  Value list = tensor::FromElementsOp::create(
+      b, getValueOrCreateConstantIndexOp(b, b.getLoc(), sizes));
+  return tensor::ReshapeOp::create(b, type.clone(shape), flat, list);
 }
 
 /// The tensor of `view` with one dimension for each axis of `order`.
