@@ -51,7 +51,7 @@ static void readLines(const char *data, int64_t bytes) {
     for (int stream = 0; stream < Streams; ++stream) {
       const char *line = data + stream * length + offset;
       if constexpr (Distance != 0)
-        __builtin_prefetch(line + Distance);
+        __builtin_prefetch(line + Distance, /*write*/ 0, /*into L2*/ 2);
       [[maybe_unused]] char byte = *static_cast<const volatile char *>(line);
     }
   }
@@ -74,8 +74,9 @@ static double measureBandwidth(unsigned threads) {
   });
 
   double best = 0;
-  for (auto read : {readLines<1, 0>, readLines<2, 0>, readLines<4, 0>,
-                    readLines<8, 0>, readLines<1, 2048>, readLines<4, 1024>}) {
+  for (auto read :
+       {readLines<1, 0>, readLines<2, 0>, readLines<4, 0>, readLines<8, 0>,
+        readLines<1, 4096>, readLines<2, 2048>, readLines<4, 2048>}) {
     double seconds =
         getBestSeconds(threads, /*trials=*/4, [&](unsigned thread) {
           read(data + thread * share, share);

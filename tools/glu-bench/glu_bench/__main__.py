@@ -78,7 +78,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--tokens", type=list_of(count))
     add_choices("--contestants", {contestant.name: contestant for contestant in CONTESTANTS})
     add("--rounds", type=count, default=3, help="the fewest turns in a cell (%(default)s)")
-    add("--seconds", type=float, default=0.5, help="for each contestant and cell (%(default)s)")
+    add("--seconds", type=float, default=0.4, help="for each contestant and cell (%(default)s)")
     add("--tools", type=Path, default="build/bin", help="the built tools (%(default)s)")
     add("--output", type=Path, default="build/bench", help="the results' folder (%(default)s)")
     return parser.parse_args()
