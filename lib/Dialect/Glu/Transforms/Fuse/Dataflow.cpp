@@ -145,7 +145,8 @@ Cone Dataflow::growCone(ArrayRef<Operation *> seeds) {
         continue;
       // A gather reads its source from inside its body.
       Operation *user = op->getBlock()->findAncestorOpInBlock(*use.getOwner());
-      if (!user || !isOriginal(user) || !isTransparent(user)) {
+      if (!user || !isOriginal(user) || !isBefore(op, user) ||
+          !isTransparent(user)) {
         cone.obstacle = use.getOwner();
         return cone;
       }
@@ -194,14 +195,21 @@ void Dataflow::eraseUnread(ArrayRef<Operation *> ops) {
 void Dataflow::eraseUncalled() {
   if (formerCallees.empty())
     return;
-  SymbolUserMap users(symbols, module);
+  // SymbolUserMap gives up on a module that holds an unregistered op.
+  DenseMap<StringAttr, SmallVector<Operation *>> users;
+  module->walk([&](Operation *op) {
+    op->getAttrDictionary().walk([&](SymbolRefAttr symbol) {
+      users[symbol.getLeafReference()].push_back(op);
+    });
+  });
   llvm::SetVector<Operation *> uncalled;
   auto isErased = [&](Operation *user) {
     return uncalled.contains(user->getParentOp());
   };
   while (!formerCallees.empty()) {
     auto callee = cast<func::FuncOp>(formerCallees.pop_back_val());
-    if (!callee.isPrivate() || !llvm::all_of(users.getUsers(callee), isErased))
+    if (!callee.isPrivate() ||
+        !llvm::all_of(users[callee.getSymNameAttr()], isErased))
       continue;
     uncalled.insert(callee);
     for (Operation &op : callee.front())

@@ -139,6 +139,22 @@ static bool multiplies(Operation *op) {
       .wasInterrupted();
 }
 
+/// Whether `cone` cuts its seed apart, and then multiplies two of its own
+/// values.
+static bool multipliesParts(Dataflow &flow, const Cone &cone) {
+  auto isInside = [&](Value value) {
+    return cone.ops.contains(value.getDefiningOp());
+  };
+  unsigned slices = 0;
+  for (Operation *op : cone.ops) {
+    slices += matchSlice(flow, op).has_value();
+    if (slices > 1 && multiplies(op) &&
+        llvm::count_if(op->getOperands(), isInside) > 1)
+      return true;
+  }
+  return false;
+}
+
 /// Searches back from the ops of `cone`, nearest first.
 static SmallVector<Neighbour> findNeighbours(Dataflow &flow, const Cone &cone) {
   SmallVector<Neighbour> neighbours, queue;
@@ -223,12 +239,7 @@ static Finding matchGatedBlock(Dataflow &flow, const Contraction &seed,
     if (finding.obstacle && (count > 1 || !obstacle))
       obstacle = finding.obstacle;
   }
-  // Parts of one projection that are multiplied with each other.
-  auto isSlice = [&](Operation *op) {
-    return matchSlice(flow, op).has_value();
-  };
-  resemblesGate |= llvm::count_if(cone.ops, isSlice) > 1 &&
-                   llvm::any_of(llvm::drop_begin(cone.ops), multiplies);
+  resemblesGate |= multipliesParts(flow, cone);
   return {std::nullopt, resemblesGate ? obstacle : std::nullopt};
 }
 
@@ -264,7 +275,16 @@ Finding glu::matchGatedBlock(Dataflow &flow, Operation *seed) {
 Finding glu::matchPlainBlock(Dataflow &flow, Operation *seed) {
   Cone cone = flow.growCone(seed);
   return matchEitherWay(flow, seed, [&](const Contraction &up) {
-    return matchFfn(flow, cone, up, /*weights=*/1);
+    Finding finding = matchFfn(flow, cone, up, /*weights=*/1);
+    // Two matmuls with no activation between, as in attention, are no near
+    // miss.
+    if (finding.obstacle) {
+      std::optional<Stage> stage =
+          traceLongest(flow, cone, up, /*maxWeights=*/1).first;
+      if (!stage || !stage->isGate)
+        finding.obstacle.reset();
+    }
+    return finding;
   });
 }
 

@@ -35,8 +35,9 @@ private:
   Value expand(Value flat, ArrayRef<Axis> axes, ArrayRef<OpFoldResult> sizes);
   Value flatten(const View &view, ArrayRef<Axis> order);
   Value unflatten(Value flat, ArrayRef<Axis> order);
-  Value sliceUnits(Value tensor, int64_t dim, Window window);
+  Value slice(Value tensor, int64_t dim, Window window);
 
+  View unstack(View view);
   Value prepare(const View &view, Axes order);
   Weight prepareWeight(const View &view);
   Extra prepareExtra(const View &view);
@@ -154,7 +155,7 @@ Value Rewriter::unflatten(Value flat, ArrayRef<Axis> order) {
   return transpose(sorted, invertPermutationVector(permutation));
 }
 
-Value Rewriter::sliceUnits(Value tensor, int64_t dim, Window window) {
+Value Rewriter::slice(Value tensor, int64_t dim, Window window) {
   int64_t rank = cast<ShapedType>(tensor.getType()).getRank();
   SmallVector<OpFoldResult> offsets(rank, b.getIndexAttr(0));
   SmallVector<OpFoldResult> strides(rank, b.getIndexAttr(1));
@@ -215,13 +216,25 @@ static std::optional<Part> getPart(const View &view) {
   return std::nullopt;
 }
 
+/// Takes one matrix out of a stack such as `[2, features, units]`, which could
+/// not be flattened without a transpose.
+View Rewriter::unstack(View view) {
+  SmallVector<int64_t> dims = view.getDims(Axis::Unit);
+  if (!view.window || dims.size() != 2 || dims[0] + 1 == dims[1])
+    return view;
+  auto [offset, stride, count] = *view.window;
+  if (stride != 1 || count != view.getShape()[dims[1]] || offset % count != 0)
+    return view;
+  return {slice(view.value, dims[0], {offset / count, 1, 1}), view.axes};
+}
+
 Weight Rewriter::prepareWeight(const View &view) {
   Axes inOut{Axis::Feature, Axis::Unit}, outIn{Axis::Unit, Axis::Feature};
   bool isInOut = view.isOrdered(inOut) && view.axes != outIn;
   Value matrix = prepare(view, isInOut ? inOut : outIn);
   std::optional<Part> part = getPart(view);
   if (!part)
-    matrix = sliceUnits(matrix, view.has(Axis::Batch) + isInOut, *view.window);
+    matrix = slice(matrix, view.has(Axis::Batch) + isInOut, *view.window);
   return {matrix,
           LayoutAttr::get(b.getContext(), isInOut ? Order::InOut : Order::OutIn,
                           part.value_or(Part::Whole))};
@@ -235,9 +248,9 @@ Extra Rewriter::prepareExtra(const View &view) {
   extra.value =
       prepare(view, extra.selectDims<Axis>({Axis::Token, Axis::Unit}));
   if (view.window)
-    extra.value = sliceUnits(
-        extra.value, cast<ShapedType>(extra.value.getType()).getRank() - 1,
-        *view.window);
+    extra.value = slice(extra.value,
+                        cast<ShapedType>(extra.value.getType()).getRank() - 1,
+                        *view.window);
   return extra;
 }
 
@@ -302,7 +315,7 @@ Value Rewriter::run() {
   for (const Stage &stage : match.stages) {
     Projection &projection = projections.emplace_back();
     for (const View &weight : stage.weights)
-      projection.weights.push_back(prepareWeight(weight));
+      projection.weights.push_back(prepareWeight(unstack(weight)));
     for (const View &extra : stage.extras)
       projection.extras.push_back(prepareExtra(extra));
   }
