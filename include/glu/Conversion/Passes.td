@@ -9,6 +9,17 @@
 
 include "mlir/Pass/PassBase.td"
 
+def GluBF16AsI16Pass : Pass<"glu-bf16-as-i16", "::mlir::ModuleOp"> {
+  let summary = "Move bf16 values as integers, in the LLVM dialect";
+  let description = [{
+    Without bf16 instructions, LLVM passes a bf16 that it merely broadcasts,
+    selects or carries round a loop through f32, and calls a helper to get it
+    back. After `--glu-expand-math` little else is done with one, so this
+    retypes them all, with bit casts around the ops that need the real type.
+    Functions take and return i16 as well, so none may be external.
+  }];
+}
+
 def GluExpandMathPass : Pass<"glu-expand-math"> {
   let summary = "Rewrite math functions and narrow floats as plain arithmetic";
   let description = [{

@@ -1,4 +1,5 @@
 glu_library(GluMathToArith
+  BF16AsI16.cpp
   ExpandMath.cpp
   Functions.cpp
   NarrowFloats.cpp
