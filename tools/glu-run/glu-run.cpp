@@ -246,7 +246,7 @@ static Error parseAndRun(const Flags &flags) {
   context.printOpOnDiagnostic(false);
   SourceMgrDiagnosticHandler handler(*sources, &context);
   remark::RemarkCategories categories;
-  categories.all = "glu.*";
+  categories.passed = categories.missed = "glu.*";
   if (flags.remarks &&
       failed(remark::enableOptimizationRemarks(
           context, /*streamer=*/nullptr,
