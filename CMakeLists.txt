@@ -30,6 +30,14 @@ if(NOT LLVM_ENABLE_RTTI)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-rtti>)
 endif()
 
+option(GLU_SANITIZE "Build with Clang's ASan and UBSan, and the fuzzer" OFF)
+if(GLU_SANITIZE)
+  # The function check reads a tag before each callee, which JIT code lacks.
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize=function
+    -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
 add_custom_target(glu-headers)
 
 # glu_tablegen(FILE.td OUTPUT "FLAGS" ...): the generated sources of one file.

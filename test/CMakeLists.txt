@@ -10,4 +10,11 @@ add_custom_target(check-glu
   COMMAND ${GLU_LIT} --succinct --verbose --show-unsupported
           ${CMAKE_CURRENT_BINARY_DIR}
   USES_TERMINAL)
-add_dependencies(check-glu glu-opt)
+add_dependencies(check-glu glu-opt glu-run)
+
+if(GLU_SANITIZE)
+  add_executable(glu-fuzz-tensors Tensor/Inputs/fuzz.cpp)
+  target_link_libraries(glu-fuzz-tensors PRIVATE GluTensor -fsanitize=fuzzer)
+  target_compile_options(GluTensor PRIVATE -fsanitize=fuzzer-no-link)
+  add_dependencies(check-glu glu-fuzz-tensors)
+endif()

@@ -25,6 +25,11 @@ config.substitutions.append(("%cxx", shlex.quote(config.cxx_compiler)))
 config.substitutions.append(("%python", shlex.quote(config.python)))
 config.substitutions.append(("%{source}", shlex.quote(str(source))))
 
+if config.sanitize:
+    config.available_features.add("sanitize")
+    # The packaged MLIR is not instrumented: it reuses memory that inlined code has poisoned.
+    config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0:detect_container_overflow=0"
+
 # A test names the Python packages that it needs under REQUIRES.
 PACKAGES = ["ml_dtypes", "numpy", "safetensors", "torch", "torch_mlir", "transformers"]
 LIST_INSTALLED = "import importlib.util as u, sys; print(*filter(u.find_spec, sys.argv[1:]))"

@@ -1,2 +1,2 @@
-add_executable(glu-run EXCLUDE_FROM_ALL glu-run.cpp)
+add_executable(glu-run glu-run.cpp)
 target_link_libraries(glu-run PRIVATE GluRunner)
