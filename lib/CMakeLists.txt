@@ -1,6 +1,6 @@
 add_subdirectory(Benchmark)
 add_subdirectory(Compiler)
-add_subdirectory(Conversion/MathToArith)
+add_subdirectory(Conversion)
 add_subdirectory(Dialect/Glu/IR)
 add_subdirectory(Dialect/Glu/Transforms)
 add_subdirectory(Runner)

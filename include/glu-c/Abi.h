@@ -39,7 +39,7 @@ typedef void (*GluTask)(void *closure, int64_t index);
 typedef struct GluContext {
   /// Runs `task(closure, i)` for each i below `count`, in any order and on any
   /// threads, and returns when all have finished. Tasks never wait for each
-  /// other. May be null if `threads` is 1.
+  /// other. If null, tasks run on the calling thread.
   void (*parallelFor)(void *pool, int64_t count, GluTask task, void *closure);
   void *pool;
   /// How many tasks to divide work into; at least 1.

@@ -1,4 +1,7 @@
 glu_library(GluCompiler
+  Executable.cpp
   InputHints.cpp
+  ObjectCode.cpp
+  Pipelines.cpp
   Registration.cpp
-  LINK GluMathToArith GluSchedule GluTransforms)
+  LINK GluCallingConvention GluLeftovers GluMathToArith GluSchedule GluTensor GluToVector GluTransforms)

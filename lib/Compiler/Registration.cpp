@@ -6,6 +6,7 @@
 
 #include "glu/Compiler/Registration.h"
 
+#include "glu/Compiler/Pipelines.h"
 #include "glu/Conversion/Passes.h"
 #include "glu/Dialect/Glu/IR/GluAttrs.h"
 #include "glu/Dialect/Glu/Transforms/InterfaceModels.h"
@@ -13,12 +14,16 @@
 #include "glu/Schedule/Passes.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 
 using namespace mlir;
 
 void glu::registerDialects(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
   registry.insert<GluDialect>();
   registerBufferizableOpInterfaceExternalModels(registry);
   registerTilingInterfaceExternalModels(registry);
@@ -28,4 +33,7 @@ void glu::registerPasses() {
   registerGluTransformsPasses();
   registerGluSchedulePasses();
   registerGluConversionPasses();
+  PassPipelineRegistration<CpuPipelineOptions>(
+      "glu-to-cpu", "Compile linalg and glu ops to the LLVM dialect for a CPU",
+      buildCpuPipeline);
 }

@@ -11,10 +11,14 @@
 #include "glu/Tensor/HostTensor.h"
 #include "mlir/IR/BuiltinOps.h"
 
-namespace mlir {
-class ExecutionEngine;
+namespace llvm {
+class MemoryBuffer;
+namespace orc {
+class LLJIT;
+} // namespace orc
+} // namespace llvm
 
-namespace glu {
+namespace mlir::glu {
 
 struct CompileOptions {
   /// The function to compile. All that it does not use is dropped.
@@ -79,18 +83,20 @@ private:
     GluQuery *query = nullptr;
   };
 
-  Executable() = default;
+  Executable();
+
+  llvm::Error load(std::unique_ptr<llvm::MemoryBuffer> object);
+  llvm::Error resolve(StringRef name, FunctionType type, Function &function);
 
   static llvm::Expected<Invocation> bind(const Function &function,
                                          ArrayRef<HostTensor> arguments,
                                          const RunOptions &options);
 
-  std::unique_ptr<ExecutionEngine> engine;
+  std::unique_ptr<llvm::orc::LLJIT> jit;
   Function main;
   std::optional<Function> prepare;
 };
 
-} // namespace glu
-} // namespace mlir
+} // namespace mlir::glu
 
 #endif // GLU_COMPILER_EXECUTABLE_H

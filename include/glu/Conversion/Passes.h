@@ -12,6 +12,14 @@
 
 namespace mlir::glu {
 
+/// The symbols that `--glu-lower-to-context` gives a public function.
+inline std::string getEntrySymbol(StringRef function) {
+  return ("glu_" + function).str();
+}
+inline std::string getQuerySymbol(StringRef function) {
+  return getEntrySymbol(function) + "_query";
+}
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "glu/Conversion/Passes.h.inc"

@@ -7,6 +7,7 @@
 #ifndef GLU_CONVERSION_PASSES_TD
 #define GLU_CONVERSION_PASSES_TD
 
+include "glu/Schedule/TargetOption.td"
 include "mlir/Pass/PassBase.td"
 
 def GluBF16AsI16Pass : Pass<"glu-bf16-as-i16", "::mlir::ModuleOp"> {
@@ -32,6 +33,106 @@ def GluExpandMathPass : Pass<"glu-expand-math"> {
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
     "::mlir::math::MathDialect"
+  ];
+}
+
+def GluToVectorPass : Pass<"glu-to-vector", "::mlir::ModuleOp"> {
+  let summary = "Emit the CPU kernels of glu ops";
+  let description = [{
+    Replaces each scheduled op on memrefs with checks of its dynamic sizes, the
+    allocation of its scratch memory, and a call to a kernel made of `scf` and
+    `vector` ops. Equal ops share a kernel. Parallel loops are `scf.forall`.
+  }];
+  let options = [
+    Glu_TargetOption,
+    Option<"threads", "threads", "int64_t", "0",
+           "Tasks in a parallel loop; 0 asks glu.thread_count at run time">
+  ];
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect",
+    "::mlir::x86vector::X86VectorDialect"
+  ];
+}
+
+def GluInsertChecksPass : Pass<"glu-insert-checks"> {
+  let summary = "Turn the undefined behaviour of upstream ops into errors";
+  let description = [{
+    Asserts that the dynamic sizes of linalg ops, casts and reshapes agree, and
+    that slices and indices are in bounds. An integer division by zero, which
+    exporters write for empty tensors, divides by one instead of trapping.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::scf::SCFDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def GluPreBufferizePass : Pass<"glu-pre-bufferize", "::mlir::ModuleOp"> {
+  let summary = "Shape a module so that its memory can be planned";
+  let description = [{
+    Marks arguments read-only, rewrites `tensor.reshape` so that sizes do not
+    pass through memory, and makes loops update their tensors in place. Reports
+    calls that could not be inlined and types that no entry point can take.
+  }];
+  let dependentDialects = [
+    "::mlir::bufferization::BufferizationDialect",
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def GluPlanMemoryPass : Pass<"glu-plan-memory", "::mlir::ModuleOp"> {
+  let summary = "Place all buffers in memory that the caller provides";
+  let description = [{
+    Each public function takes one scratch buffer and its results as further
+    arguments, and allocates nothing. Buffers that are not live together share
+    memory. A query function, named by the attribute `glu.query`, takes over
+    the assertions on sizes and returns each dimension of each result, then the
+    bytes of scratch. It is an error if a size depends on a tensor's contents.
+  }];
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::ub::UBDialect"
+  ];
+}
+
+def GluOutlineLinalgPass : Pass<"glu-outline-linalg", "::mlir::ModuleOp"> {
+  let summary = "Move each linalg op and copy into a function";
+  let description = [{
+    Equal ops share a function, so equal layers are compiled once. Sums of f32
+    and f64 may be reordered, which lets LLVM vectorize them.
+  }];
+  let dependentDialects = ["::mlir::linalg::LinalgDialect"];
+}
+
+def GluLowerExpandShapePass : Pass<"glu-lower-expand-shape"> {
+  let summary = "Rewrite reshapes to several dynamic sizes as strided views";
+  let description = [{
+    Upstream's `--expand-strided-metadata` crashes on a `memref.expand_shape`
+    that splits one dimension into two dynamic ones.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def GluLowerToContextPass : Pass<"glu-lower-to-context", "::mlir::ModuleOp"> {
+  let summary = "Give public functions the C calling convention";
+  let description = [{
+    After `--glu-plan-memory`, adds the entry points `glu_NAME` and
+    `glu_NAME_query` that `glu-c/Abi.h` describes. Parallel loops and thread
+    counts go through the caller's context, and a failed assertion returns a
+    status. Structured control flow becomes branches.
+  }];
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::LLVM::LLVMDialect",
+    "::mlir::ub::UBDialect",
+    "::mlir::scf::SCFDialect"
   ];
 }
 

@@ -1,0 +1,44 @@
+//===- Pipelines.h - From linalg to the LLVM dialect ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GLU_COMPILER_PIPELINES_H
+#define GLU_COMPILER_PIPELINES_H
+
+#include "mlir/Pass/PassOptions.h"
+
+namespace mlir {
+class OpPassManager;
+
+namespace glu {
+
+struct CpuPipelineOptions : PassPipelineOptions<CpuPipelineOptions> {
+  Option<std::string> target{
+      *this, "target",
+      llvm::cl::desc("'native', or an LLVM CPU name such as x86-64-v3"),
+      llvm::cl::init("native")};
+  Option<bool> prepareWeights{
+      *this, "prepare-weights",
+      llvm::cl::desc("Add a prepare function that packs the weights")};
+  Option<bool> plain{
+      *this, "plain",
+      llvm::cl::desc("Emit plain loops and libm calls, for a reference")};
+};
+
+/// `--glu-to-cpu`: takes a module of linalg and glu ops on tensors to the LLVM
+/// dialect, with the entry points of `glu-c/Abi.h` for each public function.
+void buildCpuPipeline(OpPassManager &passes, const CpuPipelineOptions &options);
+
+/// Its two halves. The first ends on tensors, with the signatures that the
+/// entry points will have.
+void buildCpuTensorPipeline(OpPassManager &passes,
+                            const CpuPipelineOptions &options);
+void buildCpuLoweringPipeline(OpPassManager &passes,
+                              const CpuPipelineOptions &options);
+
+} // namespace glu
+} // namespace mlir
+
+#endif // GLU_COMPILER_PIPELINES_H

@@ -1,0 +1,106 @@
+//===- Pipelines.cpp - From linalg to the LLVM dialect --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "glu/Compiler/Pipelines.h"
+
+#include "glu/Conversion/Passes.h"
+#include "glu/Dialect/Glu/Transforms/Passes.h"
+#include "glu/Schedule/Passes.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Conversion/Passes.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::glu;
+
+static void addCleanup(OpPassManager &passes) {
+  passes.addPass(createCanonicalizerPass());
+  passes.addPass(createCSEPass());
+}
+
+void glu::buildCpuTensorPipeline(OpPassManager &passes,
+                                 const CpuPipelineOptions &options) {
+  passes.addPass(createInlinerPass(/*opPipelines=*/{}, [](OpPassManager &) {}));
+  passes.addPass(createSymbolDCEPass());
+  if (options.plain) {
+    passes.addPass(createGluDecomposePass());
+    return;
+  }
+  passes.addPass(createGluFusePass());
+  passes.addPass(createGluRaiseMatmulsPass());
+  if (options.prepareWeights)
+    passes.addPass(createGluPackPass({options.target}));
+}
+
+/// Leaves few and large ops, whose sizes do not depend on their operands' data.
+static void addLeftoverTensorPasses(OpPassManager &passes) {
+  passes.addPass(createGluPreBufferizePass());
+  passes.addPass(createGluInsertChecksPass());
+  passes.addPass(createConvertElementwiseToLinalgPass());
+  passes.addPass(createLinalgGeneralizeNamedOpsPass());
+  passes.addPass(memref::createResolveShapedTypeResultDimsPass());
+  passes.addPass(createLinalgElementwiseOpFusionPass());
+  addCleanup(passes);
+}
+
+static void addBufferization(OpPassManager &passes) {
+  bufferization::OneShotBufferizePassOptions options;
+  options.bufferizeFunctionBoundaries = true;
+  options.functionBoundaryTypeConversion =
+      bufferization::LayoutMapOption::IdentityLayoutMap;
+  passes.addPass(bufferization::createOneShotBufferizePass(options));
+  // Their iterations would share the buffers that they allocate.
+  passes.addPass(createForallToForLoopPass());
+  addCleanup(passes);
+  passes.addPass(createCanonicalizerPass());
+}
+
+static void addConversionToLLVM(OpPassManager &passes) {
+  ConvertVectorToLLVMPassOptions vectors;
+  vectors.x86Vector = true;
+  vectors.force32BitVectorIndices = false;
+  passes.addPass(createConvertVectorToLLVMPass(vectors));
+  passes.addPass(createConvertMathToLLVMPass());
+  passes.addPass(createConvertMathToLibmPass());
+  passes.addPass(createArithToLLVMConversionPass());
+  passes.addPass(createConvertToLLVMPass());
+  passes.addPass(createReconcileUnrealizedCastsPass());
+  passes.addPass(createGluBF16AsI16Pass());
+}
+
+void glu::buildCpuLoweringPipeline(OpPassManager &passes,
+                                   const CpuPipelineOptions &options) {
+  addLeftoverTensorPasses(passes);
+  addBufferization(passes);
+
+  passes.addPass(createGluPlanPass({options.target}));
+  passes.addPass(createGluToVectorPass({options.target}));
+  passes.addPass(createGluPlanMemoryPass());
+  passes.addPass(createGluOutlineLinalgPass());
+  passes.addPass(createConvertLinalgToLoopsPass());
+  if (!options.plain)
+    passes.addPass(createGluExpandMathPass());
+  passes.addPass(createGluLowerExpandShapePass());
+  passes.addPass(memref::createExpandStridedMetadataPass());
+  passes.addPass(createLowerAffinePass());
+  addCleanup(passes);
+
+  passes.addPass(createGluLowerToContextPass());
+  addConversionToLLVM(passes);
+}
+
+void glu::buildCpuPipeline(OpPassManager &passes,
+                           const CpuPipelineOptions &options) {
+  buildCpuTensorPipeline(passes, options);
+  buildCpuLoweringPipeline(passes, options);
+}

@@ -1,0 +1,5 @@
+add_subdirectory(CallingConvention)
+add_subdirectory(Common)
+add_subdirectory(GluToVector)
+add_subdirectory(Leftovers)
+add_subdirectory(MathToArith)

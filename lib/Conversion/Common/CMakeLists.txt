@@ -1,0 +1,5 @@
+glu_library(GluConversionCommon
+  KernelBuilder.cpp
+  Outliner.cpp
+  SizeChecks.cpp
+  LINK GluDialect)

@@ -1,0 +1,163 @@
+//===- VectorBuilder.cpp - Vector accesses for the CPU emitter ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "VectorBuilder.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::glu;
+
+static VectorType getVectorType(Value vector) {
+  return cast<VectorType>(vector.getType());
+}
+
+Value VectorBuilder::loadScalar(Pointer from) {
+  return memref::LoadOp::create(*this, from.buffer, value(from.offset));
+}
+
+void VectorBuilder::storeScalar(Value scalar, Pointer to) {
+  memref::StoreOp::create(*this, scalar, to.buffer, value(to.offset));
+}
+
+Value VectorBuilder::load(Pointer from, int64_t length) {
+  return vector::LoadOp::create(*this,
+                                VectorType::get(length, from.getElementType()),
+                                from.buffer, value(from.offset));
+}
+
+void VectorBuilder::store(Value vector, Pointer to) {
+  vector::StoreOp::create(*this, vector, to.buffer, value(to.offset));
+}
+
+Value VectorBuilder::getMask(const Run &run, int64_t length) {
+  return vector::CreateMaskOp::create(*this, VectorType::get(length, getI1Type()),
+                                      value(run.count.value_or(length)));
+}
+
+Value VectorBuilder::getLaneOffsets(const Run &run, int64_t length) {
+  Value lanes =
+      vector::StepOp::create(*this, VectorType::get(length, getIndexType()));
+  return arith::MulIOp::create(*this, lanes, splat(value(run.stride), length));
+}
+
+// Masked accesses are slow, or made of branches, on all but AVX-512. So they
+// serve only the last vector of a row.
+Value VectorBuilder::load(const Run &from, int64_t length) {
+  auto type = VectorType::get(length, from.first.getElementType());
+  Value buffer = from.first.buffer, offset = value(from.first.offset);
+  if (from.stride.getConstant() != 1) {
+    Value lanes = getLaneOffsets(from, length), mask = getMask(from, length);
+    return vector::GatherOp::create(*this, type, buffer, offset, lanes, mask,
+                                    zero(type));
+  }
+  return choose(
+      lessOrEqual(length, from.count.value_or(length)),
+      [&] { return Values{load(from.first, length)}; },
+      [&] {
+        Value mask = getMask(from, length);
+        return Values{vector::MaskedLoadOp::create(*this, type, buffer, offset,
+                                                   mask, zero(type))};
+      })[0];
+}
+
+void VectorBuilder::store(Value vector, const Run &to) {
+  int64_t length = getVectorType(vector).getNumElements();
+  Value buffer = to.first.buffer, offset = value(to.first.offset);
+  if (to.stride.getConstant() != 1) {
+    Value lanes = getLaneOffsets(to, length);
+    vector::ScatterOp::create(*this, /*resultType=*/Type(), buffer, offset,
+                              lanes, getMask(to, length), vector);
+    return;
+  }
+  when(
+      lessOrEqual(length, to.count.value_or(length)),
+      [&] { store(vector, to.first); },
+      [&] {
+        vector::MaskedStoreOp::create(*this, buffer, offset, getMask(to, length),
+                                      vector);
+      });
+}
+
+static int knob(const char *name, int value) {
+  const char *text = getenv(name);
+  return text ? atoi(text) : value;
+}
+
+void VectorBuilder::prefetch(Pointer address) {
+  if (knob("HINT", 2) < 0) return;
+  memref::PrefetchOp::create(*this, address.buffer, value(address.offset),
+                             /*isWrite=*/false, /*localityHint=*/knob("HINT", 2),
+                             /*isDataCache=*/true);
+}
+
+Value VectorBuilder::splat(Value scalar, int64_t length) {
+  return vector::BroadcastOp::create(
+      *this, VectorType::get(length, getElementTypeOrSelf(scalar)), scalar);
+}
+
+Value VectorBuilder::widen(Value vector, Type elementType) {
+  VectorType type = getVectorType(vector);
+  if (type.getElementType() == elementType)
+    return vector;
+  return arith::ExtFOp::create(*this, type.clone(elementType), vector);
+}
+
+Value VectorBuilder::bitcast(Value vector, Type elementType) {
+  VectorType type = getVectorType(vector);
+  int64_t length = type.getNumElements() * type.getElementTypeBitWidth() /
+                   elementType.getIntOrFloatBitWidth();
+  return createOrFold<vector::BitCastOp>(VectorType::get(length, elementType),
+                                         vector);
+}
+
+Value VectorBuilder::shuffle(Value lhs, Value rhs, int64_t length,
+                             function_ref<int64_t(int64_t)> source) {
+  return vector::ShuffleOp::create(
+      *this, lhs, rhs, llvm::map_to_vector(llvm::seq(length), source));
+}
+
+/// Swaps the odd blocks of `size` lanes in `lhs` with the even ones in `rhs`.
+/// Every ISA does that in one or two instructions.
+std::pair<Value, Value> VectorBuilder::exchangeBlocks(Value lhs, Value rhs,
+                                                      int64_t size) {
+  int64_t length = getVectorType(lhs).getNumElements();
+  return {shuffle(lhs, rhs, length,
+                  [&](int64_t i) { return i & size ? length + i - size : i; }),
+          shuffle(lhs, rhs, length,
+                  [&](int64_t i) { return i & size ? length + i : i + size; })};
+}
+
+void VectorBuilder::transpose(MutableArrayRef<Value> rows) {
+  for (size_t size = 1; size < rows.size(); size *= 2)
+    for (size_t i : llvm::seq(rows.size()))
+      if (!(i & size))
+        std::tie(rows[i], rows[i + size]) =
+            exchangeBlocks(rows[i], rows[i + size], size);
+}
+
+Value VectorBuilder::sumLanes(ArrayRef<Value> vectors) {
+  // Merging in pairs leaves one vector whose lane i is a part of sum i % count.
+  int64_t count = vectors.size();
+  Values parts(vectors);
+  for (int64_t size = 1; size < count; size *= 2) {
+    for (int64_t i = 0; i < count; i += 2 * size) {
+      auto [even, odd] = exchangeBlocks(parts[i], parts[i + size], size);
+      parts[i] = arith::AddFOp::create(*this, even, odd);
+    }
+  }
+  Value sums = parts.front();
+  for (int64_t half = getVectorType(sums).getNumElements() / 2; half >= count;
+       half /= 2) {
+    Value low = shuffle(sums, sums, half, [](int64_t i) { return i; });
+    Value high = shuffle(sums, sums, half, [&](int64_t i) { return half + i; });
+    sums = arith::AddFOp::create(*this, low, high);
+  }
+  return sums;
+}

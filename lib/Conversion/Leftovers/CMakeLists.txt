@@ -1,0 +1,6 @@
+glu_library(GluLeftovers
+  ExpandShapes.cpp
+  InsertChecks.cpp
+  OutlineLinalg.cpp
+  PreBufferize.cpp
+  LINK GluConversionCommon)
