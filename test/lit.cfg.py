@@ -24,6 +24,7 @@ config.environment["PYTHONPATH"] = str(source / "test")
 config.substitutions.append(("%cxx", shlex.quote(config.cxx_compiler)))
 config.substitutions.append(("%python", shlex.quote(config.python)))
 config.substitutions.append(("%{source}", shlex.quote(str(source))))
+config.substitutions.append(("%{tools}", shlex.quote(str(build / "bin"))))
 
 if config.sanitize:
     config.available_features.add("sanitize")
@@ -31,7 +32,16 @@ if config.sanitize:
     config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0:detect_container_overflow=0"
 
 # A test names the Python packages that it needs under REQUIRES.
-PACKAGES = ["ml_dtypes", "numpy", "safetensors", "torch", "torch_mlir", "transformers"]
+PACKAGES = [
+    "matplotlib",
+    "ml_dtypes",
+    "numpy",
+    "safetensors",
+    "torch",
+    "torch_mlir",
+    "tqdm",
+    "transformers",
+]
 LIST_INSTALLED = "import importlib.util as u, sys; print(*filter(u.find_spec, sys.argv[1:]))"
 config.available_features.update(
     subprocess.check_output([config.python, "-c", LIST_INSTALLED, *PACKAGES], text=True).split()

@@ -1,7 +1,7 @@
 add_library(GluBenchServe OBJECT Serve.cpp)
 target_link_libraries(GluBenchServe PUBLIC LLVM)
 
-add_executable(glu-bench EXCLUDE_FROM_ALL glu-bench.cpp)
+add_executable(glu-bench glu-bench.cpp)
 target_link_libraries(glu-bench PRIVATE
   GluBenchServe GluBenchmark GluCompiler GluTensor)
 add_custom_target(glu-bench-workers DEPENDS glu-bench)
