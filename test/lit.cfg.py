@@ -20,7 +20,9 @@ config.environment = dict(os.environ)
 config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), config.llvm_tools_dir, os.environ["PATH"]]
 )
-config.environment["PYTHONPATH"] = str(source / "test")
+config.environment["PYTHONPATH"] = os.pathsep.join(
+    [str(source / "test"), str(source / "tools" / "glu-survey")]
+)
 config.substitutions.append(("%cxx", shlex.quote(config.cxx_compiler)))
 config.substitutions.append(("%python", shlex.quote(config.python)))
 config.substitutions.append(("%{source}", shlex.quote(str(source))))
@@ -33,10 +35,13 @@ if config.sanitize:
 
 # A test names the Python packages that it needs under REQUIRES.
 PACKAGES = [
+    "diffusers",
+    "jax",
     "matplotlib",
     "ml_dtypes",
     "numpy",
     "safetensors",
+    "timm",
     "torch",
     "torch_mlir",
     "tqdm",

@@ -32,7 +32,7 @@ static SmallVector<View> guessViews(Value exit, const View &sums) {
 }
 
 static void addStage(Match &match, Stage stage, const Cone &cone) {
-  auto last = llvm::find(cone.ops, stage.result.value.getDefiningOp());
+  const auto *last = llvm::find(cone.ops, stage.result.value.getDefiningOp());
   match.covered.append(cone.ops.begin(), std::next(last));
   match.stages.push_back(std::move(stage));
 }

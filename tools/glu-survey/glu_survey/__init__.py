@@ -1,0 +1,1 @@
+"""Checks fusion on the gated blocks of transformers, timm and diffusers."""
