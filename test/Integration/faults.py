@@ -86,6 +86,11 @@ class Faults(unittest.TestCase):
             layout = {"packing": "gate_first", "out_in": (False, False, False), "up_type": "f16"}
             self.check(Block((3,), 5, hidden, 5, gated("silu"), **layout), atol=1e-5)
 
+    def test_a_tail_of_one_narrow_element_stays_in_its_row(self):
+        for outputs in [1, 17, 33]:
+            block = Block((3,), 8, 12, outputs, gated("silu"), result_type="bf16")
+            self.check(block, rtol=2**-8, atol=1e-5)
+
     def test_nan_and_infinity_stay_with_their_token(self):
         x = np.ones((4, 5))
         x[1, 4], x[2, 0] = np.nan, np.inf
