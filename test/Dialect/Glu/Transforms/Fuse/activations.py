@@ -1,9 +1,11 @@
 """Which spellings become named activations, and which stay as written."""
 
+# REQUIRES: numpy
 # RUN: %python %s
 
 import re
-import subprocess
+
+from support.runner import optimize
 
 # A spelling is a formula in x, in prefix notation, over arith and math ops.
 SIGMOID = "divf 1 addf exp negf {} 1"
@@ -69,7 +71,7 @@ for dtype, formula, expected in CASES:
         %h = arith.mulf {activated}, %v : {t}
         return %h : {t}
       }}"""
-    fused = subprocess.check_output(["glu-opt", "--glu-fuse"], input=source, text=True)
+    fused = optimize(source, "--glu-fuse")
     named = re.findall(r"glu\.(?:sigmoid|swish|gelu).*", fused)
     assert "glu.gated_matmul" in fused, (formula, fused)
     assert len(named) == bool(expected), (formula, fused)

@@ -9,12 +9,12 @@ Upstream's loops run the decomposed output, which leaves the matcher alone under
 
 import random
 import shutil
-import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from support.runner import optimize, succeed
 from support.tensor_ir import Function, letters, literal
 
 LOWER = [
@@ -155,24 +155,22 @@ def write_check(name, block):
     return "\n".join([f"func.func @check_{name}() {{", *main.lines, "return", "}"])
 
 
-def run(*command, text):
-    return subprocess.check_output(command, input=text, text=True)
-
-
 blocks = {f"seed{seed}": Block(seed) for seed in range(*map(int, sys.argv[1:]))}
 functions = [block.text(name, block.results) for name, block in blocks.items()]
 checks = [write_check(name, block) for name, block in blocks.items()]
 calls = [f"call @check_{name}() : () -> ()" for name in blocks]
 source = "\n".join([*functions, *checks, "func.func @main() {", *calls, "return", "}"])
 
-fused = run("glu-opt", "--glu-fuse", text=source)
-assert run("glu-opt", "--glu-fuse", text=fused) == fused, "a second fusion changed the module"
+fused = optimize(source, "--glu-fuse")
+assert optimize(fused, "--glu-fuse") == fused, "a second fusion changed the module"
 assert fused.count("value<") > len(blocks) / 3, "too few blocks were fused to prove anything"
 
-lowered = run("glu-opt", "--glu-raise-matmuls", *LOWER, text=fused)
+lowered = optimize(fused, "--glu-raise-matmuls", *LOWER)
 libraries = Path(shutil.which("mlir-runner")).resolve().parents[1] / "lib"
 support = next(libraries.glob("libmlir_c_runner_utils.*"))
-printed = run("mlir-runner", "--entry-point-result=void", f"--shared-libs={support}", text=lowered)
+printed = succeed(
+    "mlir-runner", "--entry-point-result=void", f"--shared-libs={support}", stdin=lowered
+)
 names = [name for name, block in blocks.items() for _ in block.results]
 errors = zip(names, map(float, printed.split()), strict=True)
 wrong = [(name, error) for name, error in errors if not error < 1e-4]
