@@ -40,7 +40,8 @@ static OwningOpRef<ModuleOp> selectEntry(ModuleOp module, StringRef entry) {
 static SmallVector<RankedTensorType> asTensors(TypeRange types) {
   return llvm::map_to_vector(types, [](Type type) {
     auto shaped = dyn_cast<ShapedType>(type);
-    return RankedTensorType::get(shaped ? shaped.getShape() : ArrayRef<int64_t>(),
+    return RankedTensorType::get(shaped ? shaped.getShape()
+                                        : ArrayRef<int64_t>(),
                                  getElementTypeOrSelf(type));
   });
 }
@@ -105,8 +106,9 @@ std::unique_ptr<Executable> Executable::compile(ModuleOp source,
   for (const auto &[name, type] : signatures)
     if (!error)
       error = executable->resolve(name, type,
-                                  name == options.entry ? executable->main
-                                                        : executable->prepare.emplace());
+                                  name == options.entry
+                                      ? executable->main
+                                      : executable->prepare.emplace());
   if (error) {
     emitError(loc) << toString(std::move(error));
     return nullptr;
@@ -127,8 +129,9 @@ static GluTensor getView(const HostTensor &tensor) {
 static llvm::Error checkArguments(ArrayRef<HostTensor> arguments,
                                   ArrayRef<RankedTensorType> types) {
   if (arguments.size() != types.size())
-    return llvm::createStringError(llvm::formatv(
-        "the function takes {0} arguments, not {1}", types.size(), arguments.size()));
+    return llvm::createStringError(
+        llvm::formatv("the function takes {0} arguments, not {1}", types.size(),
+                      arguments.size()));
   for (auto [index, argument, type] : llvm::enumerate(arguments, types))
     if (argument.getType().getElementType() != type.getElementType() ||
         failed(verifyCompatibleShape(argument.getType(), type)))
@@ -153,7 +156,8 @@ llvm::Expected<Invocation> Executable::bind(const Function &function,
                      call.resultViews.data(), &call.context.scratchBytes))
     return llvm::createStringError(Twine(call.context.message));
 
-  for (auto [type, view] : llvm::zip_equal(function.results, call.resultViews)) {
+  for (auto [type, view] :
+       llvm::zip_equal(function.results, call.resultViews)) {
     llvm::Expected<HostTensor> result = HostTensor::allocate(
         type.clone(ArrayRef(view.sizes, view.rank)), options.placement);
     if (!result)
@@ -162,11 +166,13 @@ llvm::Expected<Invocation> Executable::bind(const Function &function,
     call.results.push_back(std::move(*result));
   }
 
-  std::optional<Buffer> scratch =
-      Buffer::allocate(call.context.scratchBytes, options.placement);
+  std::optional<Buffer> scratch = options.scratch;
+  if (scratch->size() < call.getScratchBytes())
+    scratch = Buffer::allocate(call.getScratchBytes(), options.placement);
   if (!scratch)
-    return llvm::createStringError(llvm::formatv(
-        "not enough memory for {0:N} bytes of scratch", call.context.scratchBytes));
+    return llvm::createStringError(
+        llvm::formatv("not enough memory for {0:N} bytes of scratch",
+                      call.context.scratchBytes));
   call.scratch = std::move(*scratch);
   call.context.scratch = call.scratch.data();
   return call;

@@ -35,14 +35,15 @@ createTargetMachine(const CpuTarget &target, Location loc) {
 
   llvm::Triple triple(target.triple);
   std::string error;
-  const llvm::Target *backEnd = llvm::TargetRegistry::lookupTarget(triple, error);
+  const llvm::Target *backEnd =
+      llvm::TargetRegistry::lookupTarget(triple, error);
   if (!backEnd) {
     emitError(loc) << error;
     return nullptr;
   }
   return std::unique_ptr<llvm::TargetMachine>(backEnd->createTargetMachine(
-      triple, target.cpu, llvm::join(target.features, ","), llvm::TargetOptions(),
-      llvm::Reloc::PIC_));
+      triple, target.cpu, llvm::join(target.features, ","),
+      llvm::TargetOptions(), llvm::Reloc::PIC_));
 }
 
 static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
@@ -108,6 +109,5 @@ std::unique_ptr<llvm::MemoryBuffer> glu::emitObject(ModuleOp module,
     module.emitError(toString(object.takeError()));
     return nullptr;
   }
-  if (const char *path = getenv("GLU_DUMP")) { std::error_code ec; llvm::raw_fd_ostream(path, ec) << (*object)->getBuffer(); }
   return std::move(*object);
 }

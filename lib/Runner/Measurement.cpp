@@ -70,16 +70,18 @@ llvm::Expected<Measurement> glu::measure(func::FuncOp entry,
 
   // Results push weights out of the caches too.
   std::vector<Invocation> invocations;
+  RunOptions shared = options;
   for (int64_t bytes = 0;
        invocations.empty() || (isCold && bytes < getColdBytes());) {
     llvm::Expected<Invocation> invocation =
         invocations.empty()
             ? executable.bind(arguments, options)
-            : bindCopy(entry, executable, llvm::to_vector(arguments), options);
+            : bindCopy(entry, executable, llvm::to_vector(arguments), shared);
     // The first run pays for the pages of the results and the scratch memory.
     if (llvm::Error error =
             invocation ? invocation->run() : invocation.takeError())
       return error;
+    shared.scratch = invocation->getScratch();
     bytes += weightBytes;
     for (const HostTensor &result : invocation->getResults())
       bytes += result.getSizeInBytes();

@@ -69,13 +69,16 @@ FailureOr<CpuTarget> CpuTarget::lookup(StringRef name, Location loc) {
   };
   if (llvm::Triple(target->triple).isAArch64()) {
     target->lanes = 4;
+    target->panelVectors = 3;
     target->registers = 32;
   } else if (has("+avx512bw") && has("+avx512vl")) {
     target->lanes = 16;
+    target->panelVectors = 2;
     target->registers = 32;
     target->hasBf16Dot = has("+avx512bf16");
   } else if (has("+avx2") && has("+fma") && has("+f16c")) {
     target->lanes = 8;
+    target->panelVectors = 3;
     target->registers = 16;
   } else {
     return emitError(loc) << "unsupported target '" << name
@@ -97,9 +100,9 @@ LogicalResult CpuTarget::verifyRunsHere(Location loc) const {
         std::array{"+avx", "+amx", "+bmi", "+gfni", "+sse4a", "+xop", "+fma"},
         [&](StringRef family) { return feature.starts_with(family); });
     if (isUsed && !llvm::is_contained(host.features, feature))
-      return emitError(loc) << "cannot run code for " << cpu
-                            << " on this machine, which lacks "
-                            << feature.drop_front();
+      return emitError(loc)
+             << "cannot run code for " << cpu
+             << " on this machine, which lacks " << feature.drop_front();
   }
   return success();
 }

@@ -53,11 +53,12 @@ static LogicalResult verifyTiling(Operation *op, const Projection &projection,
         geometry.isInner() != (order == Order::OutIn))
       return refuse() << "this form does not read " << weight.name
                       << ", which is " << stringifyOrder(order);
+    ArrayRef<int64_t> panel = weight.getType().getShape().take_back(2);
     if (order == Order::Panels &&
-        weight.getType().getShape().take_back(2) !=
-            ArrayRef{dot.lanes, dot.depth})
-      return refuse() << "the panels of " << weight.name << " must be "
-                      << dot.lanes << "x" << dot.depth;
+        (panel[0] % dot.lanes != 0 || panel[1] != dot.depth))
+      return refuse() << "the panels of " << weight.name
+                      << " must hold a multiple of " << dot.lanes
+                      << " units in steps of " << dot.depth << " features";
   }
 
   int64_t accumulators = tiling.getTokens() * tiling.getVectors();

@@ -31,7 +31,7 @@ public:
   }
 
   /// Makes the op of `weight` read panels, if they can be made ahead of a call.
-  void pack(const Weight &weight, const DotStep &dot);
+  void pack(const Weight &weight, int64_t panelUnits, int64_t panelDepth);
 
   /// Updates both signatures.
   void finish();
@@ -64,7 +64,8 @@ Value Packer::moveToPrepare(Value value) {
   return b.clone(*op, inPrepare)->getResult(0);
 }
 
-void Packer::pack(const Weight &weight, const DotStep &dot) {
+void Packer::pack(const Weight &weight, int64_t panelUnits,
+                  int64_t panelDepth) {
   if (weight.layout.isPanels() || !weight.getType().hasStaticShape() ||
       !isa<TensorType>(weight.getType()))
     return;
@@ -73,9 +74,9 @@ void Packer::pack(const Weight &weight, const DotStep &dot) {
     return;
 
   auto type = RankedTensorType::get(
-      {llvm::divideCeilSigned(weight.getStaticUnits(), dot.lanes),
-       llvm::divideCeilSigned(weight.getStaticFeatures(), dot.depth), dot.lanes,
-       dot.depth},
+      {llvm::divideCeilSigned(weight.getStaticUnits(), panelUnits),
+       llvm::divideCeilSigned(weight.getStaticFeatures(), panelDepth),
+       panelUnits, panelDepth},
       weight.getElementType());
   Weight &panels = packed[{source, weight.layout, type}];
   if (!panels.value) {
@@ -117,9 +118,10 @@ static LogicalResult packWeights(func::FuncOp function, SymbolTable &symbols,
   if (!SymbolTable::symbolKnownUseEmpty(function, symbols.getOp()))
     return function.emitError("cannot prepare the weights of a function that "
                               "is called; run --inline first");
-  auto prepare = func::FuncOp::create(
-      function.getLoc(), name,
-      FunctionType::get(function.getContext(), function.getArgumentTypes(), {}));
+  auto prepare =
+      func::FuncOp::create(function.getLoc(), name,
+                           FunctionType::get(function.getContext(),
+                                             function.getArgumentTypes(), {}));
   symbols.insert(prepare, Block::iterator(function));
 
   Packer packer(function, prepare);
@@ -128,7 +130,7 @@ static LogicalResult packWeights(func::FuncOp function, SymbolTable &symbols,
          llvm::enumerate(op.getProjections(), selectDotSteps(op, target)))
       if (acceptsPanels(op, index))
         for (const Weight &weight : projection.weights)
-          packer.pack(weight, dot);
+          packer.pack(weight, target.panelVectors * dot.lanes, dot.depth);
   });
   packer.finish();
   return success();

@@ -15,10 +15,17 @@ namespace mlir::glu {
 using namespace mlir;
 using namespace mlir::glu;
 
-static int64_t knob(const char *name, int64_t value) {
-  const char *text = getenv(name);
-  return text ? atoi(text) : value;
-}
+namespace {
+/// What limits a kernel, from few tokens to many.
+enum class Bound { Memory, Both, Arithmetic };
+
+/// The token counts that one schedule serves.
+struct Regime {
+  Bound bound;
+  std::optional<int64_t> upTo;
+  int64_t block;
+};
+} // namespace
 
 /// The order that all weights of `projection` have, if they agree.
 static std::optional<Order> getCommonOrder(const Projection &projection) {
@@ -29,43 +36,81 @@ static std::optional<Order> getCommonOrder(const Projection &projection) {
 }
 
 static TilingAttr chooseTiling(const Projection &projection, DotStep dot,
-                               bool fewTokens, const CpuTarget &target) {
+                               const Regime &regime, const CpuTarget &target) {
   MLIRContext *context = dot.operandType.getContext();
   std::optional<Order> order = getCommonOrder(projection);
-  if (fewTokens && order == Order::OutIn)
-    return TilingAttr::get(context, Form::Inner, knob("IT", 4),
-                           knob("IV", target.registers / 8),
-                           knob("ID", 2048) / dot.getOperandBytes(),
-                           knob("IW", 16));
-  int64_t tokens = knob("T", target.registers / 4);
-  int64_t vectors = knob("V", target.lanes == 16 ? 2 : 3);
+  bool isMemoryBound = regime.bound == Bound::Memory;
+  bool streamsInPlace = regime.bound != Bound::Arithmetic;
+
+  // The features that fill `bytes` with a tile of `units`.
+  auto getDepth = [&](int64_t bytes, int64_t units) -> int64_t {
+    int64_t features = bytes / (units * dot.getOperandBytes());
+    return std::max<int64_t>(llvm::bit_floor<uint64_t>(features),
+                             dot.getOperandLength());
+  };
+  // Wide groups make long streams; their sums must stay in the cache.
+  auto getWidth = [&](int64_t bytes, int64_t quantum) {
+    int64_t units = bytes / (regime.block * 2 * sizeof(float));
+    return std::max<int64_t>(units / quantum, 1) * quantum;
+  };
+  int64_t halfL1 = std::min<int64_t>(target.l1Bytes, 64 << 10) / 2;
+
+  // The hardware's prefetcher is faster than instructions are, but only while
+  // the loads come without a pause, as they do with one tile of tokens.
+  if (order == Order::OutIn && streamsInPlace) {
+    int64_t rows = std::min(target.registers / 8, dot.lanes);
+    int64_t depth = getDepth(halfL1, rows);
+    return TilingAttr::get(context, Form::Inner, /*tokens=*/4, rows, depth,
+                           std::max<int64_t>(getWidth(halfL1, dot.lanes), 256),
+                           /*prefetch=*/isMemoryBound ? 0 : depth);
+  }
+
+  int64_t tokens = target.registers / 4, vectors = target.panelVectors;
   int64_t units = vectors * dot.lanes;
-  if (fewTokens && order == Order::InOut)
-    return TilingAttr::get(context, Form::Outer, tokens, vectors,
-                           knob("JD", 16), units * knob("JW", 32));
-  return TilingAttr::get(
-      context, order == Order::Panels ? Form::Outer : Form::Staged, tokens,
-      vectors, knob("D", 128) * dot.depth, units * knob("W", 1));
+  if (order == Order::InOut && streamsInPlace) {
+    // Each feature is a stream of its own.
+    int64_t depth =
+        std::max(dot.lanes, int64_t(16)) * (isMemoryBound ? 1 : dot.depth);
+    int64_t sumBytes = std::min<int64_t>(target.l2Bytes / 2, 256 << 10);
+    return TilingAttr::get(context, Form::Outer, tokens, vectors, depth,
+                           getWidth(sumBytes, units), /*prefetch=*/depth);
+  }
+
+  int64_t depth =
+      getDepth(regime.bound == Bound::Both ? halfL1 / 2 : halfL1, units);
+  bool isDirect = order == Order::Panels;
+  return TilingAttr::get(context, isDirect ? Form::Outer : Form::Staged, tokens,
+                         vectors, depth, getWidth(2 * halfL1, units),
+                         /*prefetch=*/isDirect && !isMemoryBound ? depth : 0);
 }
 
 static ArrayAttr plan(BlockOpInterface op, const CpuTarget &target) {
-  auto schedule = [&](std::optional<int64_t> upTo, bool few) -> Attribute {
+  // Short rows of in_out weights repay staging sooner than the others do.
+  bool hasInOut =
+      llvm::any_of(op.getProjections(), [](const Projection &projection) {
+        return getCommonOrder(projection) == Order::InOut;
+      });
+  int64_t someTokens = hasInOut ? 16 : 32;
+  SmallVector<Regime> regimes{{Bound::Memory, 4, 4},
+                              {Bound::Both, someTokens, someTokens},
+                              {Bound::Arithmetic, std::nullopt, 256}};
+  if (std::optional<int64_t> tokens = getStaticTokens(op)) {
+    Regime only = *llvm::find_if(regimes, [&](const Regime &regime) {
+      return *tokens <= regime.upTo.value_or(*tokens);
+    });
+    regimes = {{only.bound, std::nullopt, only.block}};
+  }
+
+  SmallVector<Attribute> schedules;
+  for (const Regime &regime : regimes) {
     SmallVector<TilingAttr> tilings;
     for (auto [projection, dot] :
          llvm::zip_equal(op.getProjections(), selectDotSteps(op, target)))
-      tilings.push_back(chooseTiling(projection, dot, few, target));
-    return ScheduleAttr::get(op.getContext(), upTo,
-                             few ? knob("FEW", 16) : knob("B", 256), tilings);
-  };
-  int64_t few = knob("FEW", 16);
-  if (std::optional<int64_t> tokens = getStaticTokens(op))
-    return ArrayAttr::get(op.getContext(), schedule({}, *tokens <= few));
-  if (llvm::all_of(op.getProjections(), [](const Projection &projection) {
-        return getCommonOrder(projection) == Order::Panels;
-      }))
-    return ArrayAttr::get(op.getContext(), schedule({}, false));
-  return ArrayAttr::get(op.getContext(),
-                        {schedule(few, true), schedule({}, false)});
+      tilings.push_back(chooseTiling(projection, dot, regime, target));
+    schedules.push_back(
+        ScheduleAttr::get(op.getContext(), regime.upTo, regime.block, tilings));
+  }
+  return ArrayAttr::get(op.getContext(), schedules);
 }
 
 namespace {

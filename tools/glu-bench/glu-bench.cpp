@@ -60,6 +60,7 @@ public:
       llvm::append_range(arguments, weights);
       invocations.push_back(
           exitOnError(executable->bind(arguments, runOptions)));
+      runOptions.scratch = invocations.back().getScratch();
     }
   }
 

@@ -37,6 +37,9 @@ struct RunOptions {
   int64_t threads = 1;
   /// For results, scratch memory and prepared weights.
   Buffer::Placement placement = Buffer::Placement::Fast;
+  /// Used if it is large enough. Invocations that never run at the same time
+  /// can share one, which then stays in the cache.
+  Buffer scratch = {};
 };
 
 /// A function with its arguments, results and scratch memory in place. Must not
@@ -48,7 +51,8 @@ public:
   llvm::Error run();
 
   ArrayRef<HostTensor> getResults() const { return results; }
-  size_t getScratchBytes() const { return scratch.size(); }
+  size_t getScratchBytes() const { return context.scratchBytes; }
+  const Buffer &getScratch() const { return scratch; }
 
 private:
   friend class Executable;

@@ -13,8 +13,9 @@
 
 namespace mlir::glu {
 
-/// Optimizes and compiles the output of `--glu-to-cpu` to a position-independent
-/// object file. On failure, emits a diagnostic and returns null.
+/// Optimizes and compiles the output of `--glu-to-cpu` to a
+/// position-independent object file. On failure, emits a diagnostic and returns
+/// null.
 std::unique_ptr<llvm::MemoryBuffer> emitObject(ModuleOp module,
                                                const CpuTarget &target);
 

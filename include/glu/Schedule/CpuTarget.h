@@ -29,6 +29,8 @@ struct CpuTarget {
   /// The f32 elements in a vector register, and the number of registers.
   int64_t lanes = 0;
   int64_t registers = 0;
+  /// The vectors across a panel of weights, and so across a register tile.
+  int64_t panelVectors = 0;
   /// Whether one instruction adds two bf16 products to each f32 lane.
   bool hasBf16Dot = false;
 

@@ -39,7 +39,9 @@ struct Geometry {
 
   /// The units that one accumulator, and one register tile, covers.
   int64_t getVectorUnits() const { return isInner() ? 1 : dot.lanes; }
-  int64_t getTileUnits() const { return tiling.getVectors() * getVectorUnits(); }
+  int64_t getTileUnits() const {
+    return tiling.getVectors() * getVectorUnits();
+  }
 
   /// The features that one step of a register tile consumes.
   int64_t getStepFeatures() const {

@@ -31,8 +31,8 @@ Value AbiBuilder::offset(Value pointer, Index bytes) {
 }
 
 Value AbiBuilder::load(Value pointer, Index bytes, Type type) {
-  return cast(LLVM::LoadOp::create(*this, convert(type), offset(pointer, bytes)),
-              type);
+  return cast(
+      LLVM::LoadOp::create(*this, convert(type), offset(pointer, bytes)), type);
 }
 
 void AbiBuilder::store(Value value, Value pointer, Index bytes) {
@@ -57,7 +57,8 @@ Value AbiBuilder::allocateBytes(int64_t bytes) {
   InsertionGuard guard(*this);
   setInsertionPointToStart(
       &getBlock()->getParent()->getParentOfType<func::FuncOp>().front());
-  Value words = arith::ConstantIntOp::create(*this, llvm::divideCeil(bytes, 8), 64);
+  Value words =
+      arith::ConstantIntOp::create(*this, llvm::divideCeil(bytes, 8), 64);
   return LLVM::AllocaOp::create(*this, getPointerType(), getI64Type(), words);
 }
 
@@ -68,5 +69,6 @@ Value AbiBuilder::wrap(MemRefType type, Value data, ArrayRef<Index> sizes) {
   llvm::append_range(indices, getDenseStrides(sizes));
   for (Index field : indices)
     fields.push_back(cast(value(field), getI64Type()));
-  return cast(MemRefDescriptor::pack(*this, getLoc(), types, type, fields), type);
+  return cast(MemRefDescriptor::pack(*this, getLoc(), types, type, fields),
+              type);
 }

@@ -39,8 +39,8 @@ struct TensorField {
   SmallVector<Index> loadSizes() const {
     SmallVector<Index> sizes;
     for (auto [dim, size] : llvm::enumerate(getShape()))
-      sizes.push_back(ShapedType::isDynamic(size) ? b.loadIndex(array, atSize(dim))
-                                                  : size);
+      sizes.push_back(
+          ShapedType::isDynamic(size) ? b.loadIndex(array, atSize(dim)) : size);
     return sizes;
   }
 
@@ -117,7 +117,8 @@ func::FuncOp EntryPointEmitter::emitQuery(StringRef name) {
           GLU_BAD_ARGUMENT, "the context must offer at least one thread");
 
   SmallVector<Value> operands;
-  for (const TensorField &argument : getFields(query.getArgument(1), argumentTypes)) {
+  for (const TensorField &argument :
+       getFields(query.getArgument(1), argumentTypes)) {
     require(b, argument.hasSizes(argument.loadSizes()), GLU_BAD_ARGUMENT,
             llvm::formatv("argument {0} does not have the shape of {1}",
                           argument.position, argument.type));
@@ -127,7 +128,8 @@ func::FuncOp EntryPointEmitter::emitQuery(StringRef name) {
   auto sizes = symbols.lookup<func::FuncOp>(
       function->getAttrOfType<FlatSymbolRefAttr>(kQueryAttr).getAttr());
   ValueRange answers = func::CallOp::create(b, sizes, operands).getResults();
-  for (const TensorField &result : getFields(query.getArgument(2), resultTypes)) {
+  for (const TensorField &result :
+       getFields(query.getArgument(2), resultTypes)) {
     size_t rank = result.getShape().size();
     b.store(b.value(rank), result.array, result.atRank());
     for (size_t dim : llvm::seq(rank))
@@ -144,7 +146,8 @@ void EntryPointEmitter::requireDisjoint(ArrayRef<TensorField> arguments,
   constexpr int64_t kBegin = 0, kEnd = 8, kRow = 16;
   int64_t count = 0;
   Value table = b.allocateBytes((arguments.size() + results.size()) * kRow);
-  for (const TensorField &field : llvm::concat<const TensorField>(arguments, results)) {
+  for (const TensorField &field :
+       llvm::concat<const TensorField>(arguments, results)) {
     Index bytes = getElementBytes(function, getElementTypeOrSelf(field.type));
     for (Index size : field.loadSizes())
       bytes = bytes * size;
@@ -169,14 +172,17 @@ void EntryPointEmitter::requireDisjoint(ArrayRef<TensorField> arguments,
 void EntryPointEmitter::emitEntry(StringRef name, func::FuncOp query) {
   func::FuncOp entry = startFunction(name, 3);
   Value context = entry.getArgument(0);
-  std::vector<TensorField> arguments = getFields(entry.getArgument(1), argumentTypes);
-  std::vector<TensorField> results = getFields(entry.getArgument(2), resultTypes);
+  std::vector<TensorField> arguments =
+      getFields(entry.getArgument(1), argumentTypes);
+  std::vector<TensorField> results =
+      getFields(entry.getArgument(2), resultTypes);
 
   Value expected = b.allocateBytes(results.size() * sizeof(GluTensor));
   Value needed = b.allocateBytes(sizeof(int64_t));
-  func::CallOp::create(b, query,
-                       ValueRange{context, entry.getArgument(1), expected, needed});
-  for (auto [result, wanted] : llvm::zip(results, getFields(expected, resultTypes)))
+  func::CallOp::create(
+      b, query, ValueRange{context, entry.getArgument(1), expected, needed});
+  for (auto [result, wanted] :
+       llvm::zip(results, getFields(expected, resultTypes)))
     require(b, result.hasSizes(wanted.loadSizes()), GLU_BAD_ARGUMENT,
             "result " + Twine(result.position) +
                 " does not have the sizes that the query gives");

@@ -45,9 +45,8 @@ static Functions findFunctionsWith(ModuleOp module) {
   return found;
 }
 
-static SmallVector<func::CallOp> findCalls(func::FuncOp caller,
-                                           const Functions &callees,
-                                           SymbolTable &symbols) {
+static SmallVector<func::CallOp>
+findCalls(func::FuncOp caller, const Functions &callees, SymbolTable &symbols) {
   SmallVector<func::CallOp> calls;
   caller.walk([&](func::CallOp call) {
     if (callees.contains(symbols.lookup<func::FuncOp>(call.getCallee())))
@@ -96,7 +95,8 @@ Value StatusLowering::getMessage(AbiBuilder &b, StringRef text) {
   if (!global) {
     OpBuilder detached(b.getContext());
     global = LLVM::GlobalOp::create(
-        detached, b.getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), text.size() + 1),
+        detached, b.getLoc(),
+        LLVM::LLVMArrayType::get(b.getI8Type(), text.size() + 1),
         /*isConstant=*/true, LLVM::Linkage::Private,
         "message." + std::to_string(messages.size()),
         b.getStringAttr(text.str() + '\0'));
@@ -117,21 +117,25 @@ void StatusLowering::lower(func::FuncOp function) {
     exit.getOperandsMutable().append(getStatus(GLU_SUCCESS));
   });
 
-  Block *fail = b.createBlock(&function.getBody(), function.end(), statusType, loc);
+  Block *fail =
+      b.createBlock(&function.getBody(), function.end(), statusType, loc);
   SmallVector<Value> results;
   for (Type type : function.getResultTypes())
     results.push_back(ub::PoisonOp::create(b, type, nullptr));
   results.push_back(fail->getArgument(0));
   func::ReturnOp::create(b, results);
-  function.setType(b.getFunctionType(function.getArgumentTypes(), ValueRange(results)));
+  function.setType(
+      b.getFunctionType(function.getArgumentTypes(), ValueRange(results)));
 
-  Block *report = b.createBlock(fail, {statusType, b.getPointerType()}, {loc, loc});
+  Block *report =
+      b.createBlock(fail, {statusType, b.getPointerType()}, {loc, loc});
   b.store(report->getArgument(1), function.getArgument(0),
           offsetof(GluContext, message));
   cf::BranchOp::create(b, fail, report->getArgument(0));
 
   // Replaces `op` with a branch that leaves for `exit` unless `passed`.
-  auto branchAt = [&](Operation *op, Value passed, Block *exit, ValueRange why) {
+  auto branchAt = [&](Operation *op, Value passed, Block *exit,
+                      ValueRange why) {
     Block *rest = op->getBlock()->splitBlock(op->getNextNode());
     cf::CondBranchOp::create(b, passed, rest, ValueRange(), exit, why);
     op->erase();
@@ -141,7 +145,8 @@ void StatusLowering::lower(func::FuncOp function) {
   function.walk([&](Operation *op) {
     auto call = dyn_cast<func::CallOp>(op);
     if (isa<cf::AssertOp>(op) ||
-        (call && fallible.contains(symbols.lookup<func::FuncOp>(call.getCallee()))))
+        (call &&
+         fallible.contains(symbols.lookup<func::FuncOp>(call.getCallee()))))
       exits.push_back(op);
   });
   for (Operation *op : llvm::reverse(exits)) {
@@ -155,9 +160,10 @@ void StatusLowering::lower(func::FuncOp function) {
     }
     SmallVector<Type> types(op->getResultTypes());
     types.push_back(statusType);
-    ValueRange values = func::CallOp::create(b, cast<func::CallOp>(op).getCallee(),
-                                             types, op->getOperands())
-                            .getResults();
+    ValueRange values =
+        func::CallOp::create(b, cast<func::CallOp>(op).getCallee(), types,
+                             op->getOperands())
+            .getResults();
     op->replaceAllUsesWith(values.drop_back());
     branchAt(op,
              arith::CmpIOp::create(b, arith::CmpIPredicate::eq, values.back(),
@@ -178,9 +184,10 @@ static bool isTask(scf::ForallOp loop, const Functions &needContext,
                    SymbolTable &symbols) {
   WalkResult body = loop.getBody()->walk([&](Operation *op) {
     auto call = dyn_cast<func::CallOp>(op);
-    return WalkResult(failure(
-        isa<cf::AssertOp, scf::ForallOp, ThreadCountOp>(op) ||
-        (call && needContext.contains(symbols.lookup<func::FuncOp>(call.getCallee())))));
+    return WalkResult(
+        failure(isa<cf::AssertOp, scf::ForallOp, ThreadCountOp>(op) ||
+                (call && needContext.contains(
+                             symbols.lookup<func::FuncOp>(call.getCallee())))));
   });
   return loop.getRank() == 1 && loop.isNormalized() && !body.wasInterrupted();
 }
@@ -225,6 +232,7 @@ void LowerToContextPass::runOnOperation() {
 
   for (auto function : module.getOps<func::FuncOp>())
     if (function.isPrivate() && !function.isExternal())
-      function->setAttr("llvm.linkage",
-                        LLVM::LinkageAttr::get(&getContext(), LLVM::Linkage::Internal));
+      function->setAttr(
+          "llvm.linkage",
+          LLVM::LinkageAttr::get(&getContext(), LLVM::Linkage::Internal));
 }

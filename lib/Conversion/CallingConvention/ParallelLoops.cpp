@@ -20,14 +20,16 @@ static std::pair<func::FuncOp, Value>
 outlineTask(AbiBuilder &b, scf::ForallOp loop, Outliner &outliner) {
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(loop.getRegion(), captured);
-  captured.remove_if([](Value value) { return matchPattern(value, m_Constant()); });
+  captured.remove_if(
+      [](Value value) { return matchPattern(value, m_Constant()); });
 
   DataLayout layout = DataLayout::closest(loop);
   SmallVector<int64_t> offsets{0};
   for (Value value : captured)
-    offsets.push_back(offsets.back() +
-                      llvm::alignTo(layout.getTypeSize(b.convert(value.getType())),
-                                    sizeof(int64_t)));
+    offsets.push_back(
+        offsets.back() +
+        llvm::alignTo(layout.getTypeSize(b.convert(value.getType())),
+                      sizeof(int64_t)));
   Value closure = b.allocateBytes(offsets.back());
   for (auto [value, offset] : llvm::zip(captured, offsets))
     b.store(value, closure, offset);
@@ -38,13 +40,13 @@ outlineTask(AbiBuilder &b, scf::ForallOp loop, Outliner &outliner) {
   for (auto [value, offset] : llvm::zip(captured, offsets))
     replaceAllUsesInRegionWith(value, b.load(closure, offset, value.getType()),
                                loop.getRegion());
-  Outliner::Outlined task = outliner.outline(body->without_terminator(), "task",
-                                             {closure, loop.getInductionVar(0)});
+  Outliner::Outlined task = outliner.outline(
+      body->without_terminator(), "task", {closure, loop.getInductionVar(0)});
   return {task.function, closure};
 }
 
 void glu::lowerParallelLoop(scf::ForallOp loop, Value context,
-                                    Outliner &outliner) {
+                            Outliner &outliner) {
   AbiBuilder b(loop);
   Index count = b.index(loop.getMixedUpperBound().front());
   func::FuncOp task;
@@ -69,7 +71,8 @@ void glu::lowerParallelLoop(scf::ForallOp loop, Value context,
         llvm::to_vector(TypeRange(ValueRange(operands).drop_front())));
     LLVM::CallOp::create(b, type, operands);
   };
-  Index pool = b.getAddress(b.loadPointer(context, offsetof(GluContext, parallelFor)));
+  Index pool =
+      b.getAddress(b.loadPointer(context, offsetof(GluContext, parallelFor)));
   Value isWorthIt = b.less(1, count);
   b.when(b.both(isWorthIt, b.less(0, pool)), runOnPool, runHere);
   loop.erase();

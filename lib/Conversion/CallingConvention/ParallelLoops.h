@@ -14,8 +14,7 @@ namespace mlir::glu {
 
 /// Replaces `loop`, which has one dimension and no results, with a call to the
 /// `parallelFor` of `context`.
-void lowerParallelLoop(scf::ForallOp loop, Value context,
-                               Outliner &outliner);
+void lowerParallelLoop(scf::ForallOp loop, Value context, Outliner &outliner);
 
 } // namespace mlir::glu
 

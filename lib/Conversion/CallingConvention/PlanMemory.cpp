@@ -88,7 +88,8 @@ void MemoryPlanner::assignSlots() {
   function.walk([&](memref::AllocOp alloc) {
     if (llvm::is_contained(resultBuffers, alloc))
       return;
-    Lifetime &life = lifetimes.emplace_back(Lifetime{alloc, lifetimes.size(), positions.size(), 0});
+    Lifetime &life = lifetimes.emplace_back(
+        Lifetime{alloc, lifetimes.size(), positions.size(), 0});
     for (Value alias : aliases.resolve(alloc)) {
       for (Operation *user : alias.getUsers()) {
         size_t position = positions[body.findAncestorOpInBlock(*user)];
@@ -135,10 +136,12 @@ FailureOr<SmallVector<Index>> MemoryPlanner::emitOffsets(SizeEvaluator &sizes) {
 
 LogicalResult MemoryPlanner::buildQuery() {
   KernelBuilder b(function);
-  auto query = func::FuncOp::create(b.getLoc(), (function.getName() + ".query").str(),
-                                    b.getFunctionType(ValueRange(inputs), {}));
+  auto query =
+      func::FuncOp::create(b.getLoc(), (function.getName() + ".query").str(),
+                           b.getFunctionType(ValueRange(inputs), {}));
   query.setPrivate();
-  function->setAttr(kQueryAttr, FlatSymbolRefAttr::get(symbols.insert(query, Block::iterator(function))));
+  function->setAttr(kQueryAttr, FlatSymbolRefAttr::get(symbols.insert(
+                                    query, Block::iterator(function))));
   b.setInsertionPointToStart(query.addEntryBlock());
   SizeEvaluator sizes(b, inputs, query.getArguments());
 
@@ -154,13 +157,14 @@ LogicalResult MemoryPlanner::buildQuery() {
   for (OpOperand &result : terminator->getOpOperands()) {
     auto type = dyn_cast<MemRefType>(result.get().getType());
     for (int64_t dim : llvm::seq(type ? type.getRank() : 0)) {
-      Value sized = type.isDynamicDim(dim) ? sizes.evaluate(result.get())
-                                           : result.get();
+      Value sized =
+          type.isDynamicDim(dim) ? sizes.evaluate(result.get()) : result.get();
       if (!sized)
         return terminator->emitError()
                << "the size of result " << result.getOperandNumber()
                << " depends on data, but must follow from the arguments' sizes";
-      answers.push_back(b.value(b.index(memref::getMixedSize(b, b.getLoc(), sized, dim))));
+      answers.push_back(
+          b.value(b.index(memref::getMixedSize(b, b.getLoc(), sized, dim))));
     }
   }
   for (memref::AllocOp alloc : resultBuffers)
@@ -218,15 +222,17 @@ void MemoryPlanner::placeScratch() {
   for (auto [slot, offset] : llvm::zip(slots, offsets)) {
     for (memref::AllocOp alloc : slot.buffers) {
       b.setInsertionPoint(alloc);
-      replace(alloc, memref::ViewOp::create(b, alloc.getType(), scratch,
-                                            b.value(offset), alloc.getDynamicSizes()));
+      replace(alloc,
+              memref::ViewOp::create(b, alloc.getType(), scratch,
+                                     b.value(offset), alloc.getDynamicSizes()));
     }
   }
 }
 
 LogicalResult MemoryPlanner::run() {
   WalkResult layouts = function.walk([](memref::AllocOp alloc) -> WalkResult {
-    if (alloc.getType().getLayout().isIdentity() && !alloc.getType().getMemorySpace())
+    if (alloc.getType().getLayout().isIdentity() &&
+        !alloc.getType().getMemorySpace())
       return WalkResult::advance();
     return alloc.emitError("only dense buffers in the default memory space can "
                            "be allocated");
@@ -243,7 +249,8 @@ LogicalResult MemoryPlanner::run() {
   placeResults();
 
   Builder b(function);
-  function->setAttr(kResultCountAttr, b.getI64IntegerAttr(resultBuffers.size()));
+  function->setAttr(kResultCountAttr,
+                    b.getI64IntegerAttr(resultBuffers.size()));
   terminator->setOperands({});
   function.setType(b.getFunctionType(body.getArgumentTypes(), {}));
   function.removeArgAttrsAttr();

@@ -28,11 +28,12 @@ void SizeEvaluator::clone(Operation *op) {
   }
   Value nowhere = ub::PoisonOp::create(
       b, MemRefType::get(ShapedType::kDynamic, b.getI8Type()), nullptr);
-  auto sizes = llvm::map_to_vector(alloc.getDynamicSizes(),
-                                   [&](Value size) { return clones.lookup(size); });
-  clones.map(alloc.getResult(),
-             memref::ViewOp::create(b, alloc.getType(), nowhere, b.value(0), sizes)
-                 .getResult());
+  auto sizes = llvm::map_to_vector(
+      alloc.getDynamicSizes(), [&](Value size) { return clones.lookup(size); });
+  clones.map(
+      alloc.getResult(),
+      memref::ViewOp::create(b, alloc.getType(), nowhere, b.value(0), sizes)
+          .getResult());
 }
 
 /// What `op` and the ops within it take from outside.
@@ -89,8 +90,8 @@ FailureOr<Index> SizeEvaluator::evaluateBytes(memref::AllocOp alloc) {
                                                       value, b.value(limit)));
   };
   for (OpFoldResult size : alloc.getMixedSizes()) {
-    Value factor = isa<Value>(size) ? evaluate(cast<Value>(size))
-                                    : b.value(b.index(size));
+    Value factor =
+        isa<Value>(size) ? evaluate(cast<Value>(size)) : b.value(b.index(size));
     if (!factor) {
       // The tiles of a loop are no larger than the tile size.
       FailureOr<int64_t> bound = ValueBoundsConstraintSet::computeConstantBound(
@@ -106,7 +107,8 @@ FailureOr<Index> SizeEvaluator::evaluateBytes(memref::AllocOp alloc) {
     requireAtMost(product.getHigh(), 0);
   }
   requireAtMost(bytes, kMaxBufferBytes);
-  require(b, fits, GLU_OUT_OF_MEMORY,
-          "an intermediate tensor has a negative size or is too large for memory");
+  require(
+      b, fits, GLU_OUT_OF_MEMORY,
+      "an intermediate tensor has a negative size or is too large for memory");
   return bytesByShape[key] = b.index(bytes);
 }

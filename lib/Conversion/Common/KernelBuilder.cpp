@@ -171,8 +171,12 @@ KernelBuilder::Values KernelBuilder::choose(Value condition,
     return *constant ? ifTrue() : ifFalse();
   return scf::IfOp::create(
              *this, condition,
-             [&](OpBuilder &, Location) { scf::YieldOp::create(*this, ifTrue()); },
-             [&](OpBuilder &, Location) { scf::YieldOp::create(*this, ifFalse()); })
+             [&](OpBuilder &, Location) {
+               scf::YieldOp::create(*this, ifTrue());
+             },
+             [&](OpBuilder &, Location) {
+               scf::YieldOp::create(*this, ifFalse());
+             })
       .getResults();
 }
 
@@ -187,9 +191,10 @@ Value KernelBuilder::zero(Type type) {
 Pointer KernelBuilder::allocateOnStack(int64_t count, Type elementType) {
   Value buffer = memref::AllocaOp::create(
       *this, MemRefType::get(count, elementType), getI64IntegerAttr(64));
-  return {memref::CastOp::create(
-              *this, MemRefType::get(ShapedType::kDynamic, elementType), buffer),
-          0};
+  return {
+      memref::CastOp::create(
+          *this, MemRefType::get(ShapedType::kDynamic, elementType), buffer),
+      0};
 }
 
 StridedPointer KernelBuilder::flatten(Value memref) {
@@ -204,8 +209,9 @@ StridedPointer KernelBuilder::flatten(Value memref) {
     flat.strides.push_back(index(stride));
     length = length + (max(flat.sizes.back(), 1) - 1) * flat.strides.back();
   }
-  auto type = MemRefType::get(ShapedType::kDynamic,
-                              cast<MemRefType>(memref.getType()).getElementType());
+  auto type =
+      MemRefType::get(ShapedType::kDynamic,
+                      cast<MemRefType>(memref.getType()).getElementType());
   flat.origin.buffer = memref::ReinterpretCastOp::create(
       *this, type, metadata.getBaseBuffer(), /*offset=*/getIndexAttr(0),
       /*sizes=*/ArrayRef<OpFoldResult>(value(length)),

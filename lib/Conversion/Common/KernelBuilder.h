@@ -18,7 +18,8 @@ class KernelBuilder;
 /// insertion point of the builder that made it.
 class Index {
 public:
-  Index(KernelBuilder &builder, Value value) : builder(&builder), value(value) {}
+  Index(KernelBuilder &builder, Value value)
+      : builder(&builder), value(value) {}
   /// A constant. Emits nothing until it meets a value.
   Index(int64_t constant = 0) : constant(constant) {}
 
@@ -63,7 +64,9 @@ struct Pointer {
   Value buffer;
   Index offset;
 
-  Pointer operator+(Index elements) const { return {buffer, offset + elements}; }
+  Pointer operator+(Index elements) const {
+    return {buffer, offset + elements};
+  }
   Type getElementType() const {
     return cast<MemRefType>(buffer.getType()).getElementType();
   }

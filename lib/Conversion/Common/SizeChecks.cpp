@@ -33,7 +33,8 @@ void glu::emitSizeChecks(KernelBuilder &b, BlockOpInterface op) {
   auto getSize = [&](Value shaped, int64_t dim) {
     return b.index(getDimSize(b, loc, shaped, dim));
   };
-  auto checkShape = [&](Value shaped, ArrayRef<Index> shape, const Twine &name) {
+  auto checkShape = [&](Value shaped, ArrayRef<Index> shape,
+                        const Twine &name) {
     for (auto [dim, size] : llvm::enumerate(shape))
       emitCheck(b, op, b.equal(getSize(shaped, dim), size),
                 "dimension " + Twine(dim) + " of " + name +
@@ -47,12 +48,14 @@ void glu::emitSizeChecks(KernelBuilder &b, BlockOpInterface op) {
   for (const Projection &projection : op.getProjections()) {
     Index units = b.index(projection.weights.front().getUnits(b, loc));
     for (const Weight &weight : projection.weights) {
-      emitCheck(b, op, b.equal(b.index(weight.getFeatures(b, loc)), shape.back()),
-                weight.name + " and its input differ in their number of features");
+      emitCheck(
+          b, op, b.equal(b.index(weight.getFeatures(b, loc)), shape.back()),
+          weight.name + " and its input differ in their number of features");
       if (weight.layout.getPart() != Part::Whole)
-        emitCheck(b, op,
-                  b.equal(getSize(weight.value, weight.layout.getUnitDim()) % 2, 0),
-                  weight.name + " has an odd number of units to split");
+        emitCheck(
+            b, op,
+            b.equal(getSize(weight.value, weight.layout.getUnitDim()) % 2, 0),
+            weight.name + " has an odd number of units to split");
       if (&weight != &projection.weights.front())
         emitCheck(b, op, b.equal(b.index(weight.getUnits(b, loc)), units),
                   "gate and value differ in their number of units");

@@ -29,7 +29,8 @@ BlockKernel::BlockKernel(VectorBuilder &b, BlockOpInterface op,
     tokens = tokens * getSize(dim);
   widths.push_back(getSize(featureDim));
   for (const Projection &projection : projections)
-    widths.push_back(b.index(projection.weights.front().getUnits(b, op.getLoc())));
+    widths.push_back(
+        b.index(projection.weights.front().getUnits(b, op.getLoc())));
 }
 
 LogicalResult BlockKernel::verify(BlockOpInterface op) {
@@ -53,13 +54,16 @@ LogicalResult BlockKernel::verify(BlockOpInterface op) {
 
 int64_t BlockKernel::getMaxTokens(ScheduleAttr schedule) {
   int64_t block = schedule.getBlock();
-  return std::max<int64_t>(1, std::min({block, schedule.getUpTo().value_or(block),
-                                        tokens.getConstant().value_or(block)}));
+  return std::max<int64_t>(1,
+                           std::min({block, schedule.getUpTo().value_or(block),
+                                     tokens.getConstant().value_or(block)}));
 }
 
 TokenBlock BlockKernel::getInput(ScheduleAttr schedule, size_t stage,
                                  Value memory, Index tokens) {
-  return {{memory, 0}, tokens, widths[stage],
+  return {{memory, 0},
+          tokens,
+          widths[stage],
           {schedule.getTilings()[stage], dots[stage]}};
 }
 
@@ -72,8 +76,8 @@ SmallVector<Value> BlockKernel::allocateScratch() {
                                 min(tokens, getMaxTokens(schedule)))
                            .getSize());
     scratch.push_back(memref::AllocOp::create(
-        b, MemRefType::get(ShapedType::kDynamic, dot.operandType), b.value(size),
-        b.getI64IntegerAttr(kCacheLineBytes)));
+        b, MemRefType::get(ShapedType::kDynamic, dot.operandType),
+        b.value(size), b.getI64IntegerAttr(kCacheLineBytes)));
   }
   return scratch;
 }
@@ -89,7 +93,8 @@ void BlockKernel::emitDispatch(ArrayRef<Attribute> schedules) {
   if (!schedule.getUpTo())
     return emitSchedule(schedule);
   b.when(
-      b.lessOrEqual(tokens, *schedule.getUpTo()), [&] { emitSchedule(schedule); },
+      b.lessOrEqual(tokens, *schedule.getUpTo()),
+      [&] { emitSchedule(schedule); },
       [&] { emitDispatch(schedules.drop_front()); });
 }
 
@@ -98,7 +103,8 @@ void BlockKernel::emitSchedule(ScheduleAttr schedule) {
   int64_t maxTokens = getMaxTokens(schedule);
   Index equalShare = ceilDiv(tokens, ceilDiv(tokens, maxTokens));
   Index blockTokens =
-      min(roundUp(equalShare, schedule.getTilings().front().getTokens()), maxTokens);
+      min(roundUp(equalShare, schedule.getTilings().front().getTokens()),
+          maxTokens);
 
   b.forEachPiece({0, tokens}, blockTokens, [&](Interval block) {
     Batch batch{block.begin, maxTokens, {}};
@@ -137,9 +143,11 @@ void BlockKernel::emitCopyIn(const Batch &batch) {
       Pointer row = source.getRow(batch.first + token);
       forEachVector(b, {0, input.features}, input.features, lanes,
                     [&](Index feature, std::optional<Index> count) {
-        Value x = b.load(Run{row + feature * stride, stride, count}, lanes);
-        b.store(b.widen(x, dots.front().operandType), input.at(token, feature));
-      });
+                      Value x = b.load(
+                          Run{row + feature * stride, stride, count}, lanes);
+                      b.store(b.widen(x, dots.front().operandType),
+                              input.at(token, feature));
+                    });
     });
   });
 }
@@ -166,12 +174,14 @@ void BlockKernel::emitProjection(const Batch &batch, size_t stage) {
     b.advance(items, [&](Index item) {
       Index firstTile = item % tiles, left = items.end - item;
       Index tileCount = min(tiles - firstTile, left);
-      Index quanta = b.select(b.equal(tileCount, tiles),
-                              min(left / tiles, tiling.getWidth() / quantum), 1);
+      Index quanta =
+          b.select(b.equal(tileCount, tiles),
+                   min(left / tiles, tiling.getWidth() / quantum), 1);
       Index firstToken = firstTile * tiling.getTokens();
       Index firstUnit = item / tiles * quantum;
-      Interval tokens{firstToken, min(firstToken + tileCount * tiling.getTokens(),
-                                      input.tokens)};
+      Interval tokens{
+          firstToken,
+          min(firstToken + tileCount * tiling.getTokens(), input.tokens)};
       Interval group{firstUnit, min(firstUnit + quanta * quantum, units)};
 
       for (size_t i : llvm::seq(weights.size()))
@@ -216,28 +226,30 @@ void BlockKernel::emitFinish(const Batch &batch, size_t stage, Interval tokens,
   };
 
   b.loop(tokens, 1, [&](Index token) {
-    forEachVector(b, units, widths[stage + 1], lanes,
-                  [&](Index unit, std::optional<Index> count) {
-      SmallVector<Value> arguments;
-      for (Pointer sum : sums)
-        arguments.push_back(b.load(sum + token * width + (unit - units.begin), lanes));
-      for (const Extra &extra : projection.extras) {
-        if (!isa<MemRefType>(extra.value.getType())) {
-          arguments.push_back(b.splat(extra.value, lanes));
-          continue;
-        }
-        Run run = locate(extra, token, unit, count);
-        arguments.push_back(extra.variesByUnit()
-                                ? b.load(run, lanes)
-                                : b.splat(b.loadScalar(run.first), lanes));
-      }
+    forEachVector(
+        b, units, widths[stage + 1], lanes,
+        [&](Index unit, std::optional<Index> count) {
+          SmallVector<Value> arguments;
+          for (Pointer sum : sums)
+            arguments.push_back(
+                b.load(sum + token * width + (unit - units.begin), lanes));
+          for (const Extra &extra : projection.extras) {
+            if (!isa<MemRefType>(extra.value.getType())) {
+              arguments.push_back(b.splat(extra.value, lanes));
+              continue;
+            }
+            Run run = locate(extra, token, unit, count);
+            arguments.push_back(extra.variesByUnit()
+                                    ? b.load(run, lanes)
+                                    : b.splat(b.loadScalar(run.first), lanes));
+          }
 
-      Value result = applyRegion(b, projection, arguments, lanes);
-      if (stage + 1 == projections.size())
-        return b.store(result, locate({op.getInit(), Extent::PerElement}, token,
-                                      unit, count));
-      b.store(b.widen(result, dots[stage + 1].operandType),
-              Run{batch.inputs[stage + 1].at(token, unit), 1, count});
-    });
+          Value result = applyRegion(b, projection, arguments, lanes);
+          if (stage + 1 == projections.size())
+            return b.store(result, locate({op.getInit(), Extent::PerElement},
+                                          token, unit, count));
+          b.store(b.widen(result, dots[stage + 1].operandType),
+                  Run{batch.inputs[stage + 1].at(token, unit), 1, count});
+        });
   });
 }

@@ -29,10 +29,11 @@ static LogicalResult verifyLowerable(Operation *op, const CpuTarget &target) {
       return op->emitOpError("is on tensors; run --one-shot-bufferize first");
     if (memref && (!memref.isStrided() || memref.getMemorySpace()))
       return op->emitOpError()
-             << "needs strided memrefs in the default memory space, not " << type;
+             << "needs strided memrefs in the default memory space, not "
+             << type;
   }
   if (auto pack = dyn_cast<PackOp>(op))
-    return verifyPackKernel(pack);
+    return verifyPackKernel(pack, target);
   auto block = cast<BlockOpInterface>(op);
   return success(succeeded(verifySchedules(block, target)) &&
                  succeeded(BlockKernel::verify(block)));
@@ -71,16 +72,18 @@ static std::optional<Kernel> outlineKernel(Operation *op, const CpuTarget &cpu,
       outliner.outline(op, op->getName().stripDialect(), scratch);
   if (!outlined.isNew)
     return std::nullopt;
-  return Kernel{op, outlined.function.getArguments().take_front(scratch.size())};
+  return Kernel{op,
+                outlined.function.getArguments().take_front(scratch.size())};
 }
 
 void GluToVectorPass::emit(const Kernel &kernel, const CpuTarget &cpu,
                            Outliner &outliner) {
   VectorBuilder b(kernel.op);
-  Index threadCount = threads > 0 ? Index(threads)
-                                  : b.index(ThreadCountOp::create(b).getResult());
+  Index threadCount = threads > 0
+                          ? Index(threads)
+                          : b.index(ThreadCountOp::create(b).getResult());
   if (auto pack = dyn_cast<PackOp>(kernel.op))
-    emitPackKernel(b, pack, threadCount, outliner);
+    emitPackKernel(b, pack, cpu, threadCount, outliner);
   else
     BlockKernel(b, cast<BlockOpInterface>(kernel.op), cpu)
         .emit(kernel.scratch, threadCount, outliner);

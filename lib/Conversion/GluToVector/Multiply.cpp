@@ -14,14 +14,6 @@
 using namespace mlir;
 using namespace mlir::glu;
 
-static int knob(const char *name, int value) {
-  const char *text = getenv(name);
-  return text ? atoi(text) : value;
-}
-
-/// Bandwidth times latency of one core's memory, and some to spare.
-#define kPrefetchBytes knob("PF", 4096)
-
 namespace {
 /// The weights that stay in the first-level cache while all tokens pass.
 struct WeightTile {
@@ -34,8 +26,8 @@ struct WeightTile {
 };
 
 /// ```
-/// for each chunk of `depth` features
-///   for each tile of units
+/// for each tile of units
+///   for each chunk of `depth` features
 ///     for each tile of tokens
 ///       sums += tokens[tile, chunk] · weights[chunk, tile]
 /// ```
@@ -48,8 +40,12 @@ public:
       : b(b), input(input), product(product), geometry(input.geometry),
         tiling(geometry.tiling), dot(geometry.dot),
         tileTokens(std::min(tiling.getTokens(), maxTokens)),
-        units(b.index(weight.getUnits(b, b.getLoc()))), weights(b, weight, dot) {
-    padded = weights.allocatePaddedTile(tiling.getDepth(), geometry.getTileUnits());
+        units(b.index(weight.getUnits(b, b.getLoc()))),
+        weights(b, weight, dot) {
+    padded =
+        weights.allocatePaddedTile(tiling.getDepth(), geometry.getTileUnits());
+    if (geometry.isInner())
+      spacing = getPaddedUnits() / tiling.getVectors();
     if (isStaged())
       staged = b.allocateOnStack(tiling.getDepth() * geometry.getTileUnits(),
                                  dot.operandType);
@@ -59,12 +55,17 @@ public:
 
 private:
   bool isStaged() const { return tiling.getForm() == Form::Staged; }
+  Index getPaddedUnits() const {
+    return roundUp(product.units.size(), geometry.getUnitQuantum());
+  }
   Pointer getSums(Index token, Index unit) {
-    return product.sums + token * tiling.getWidth() + (unit - product.units.begin);
+    return product.sums + token * tiling.getWidth() +
+           (unit - product.units.begin);
   }
 
   void clearSums();
-  WeightView findTileAhead(Index feature, Index unit);
+  void emitTile(Interval features, Index unit);
+  WeightView findTileAhead(Interval features, Index unit);
   WeightTile openTile(Interval features, Index unit);
   void emitRegisterTile(const WeightTile &tile, Index token, int64_t rows);
   Value loadInput(Pointer first);
@@ -80,34 +81,54 @@ private:
   int64_t tileTokens;
   Index units;
   WeightView weights;
+  /// The units between those of one tile. The inner form takes them far apart,
+  /// so that each accumulator reads on through neighbouring rows: the hardware
+  /// fetches a long stream half again as fast as many short ones.
+  Index spacing = 1;
   Pointer padded, staged;
 };
 } // namespace
 
 void MultiplyEmitter::emit() {
   clearSums();
-  b.forEachPiece({0, input.features}, tiling.getDepth(), [&](Interval features) {
-    b.loop(product.units, geometry.getTileUnits(), [&](Index unit) {
-      WeightTile tile = openTile(features, unit);
+  Interval firstUnits = product.units;
+  Index unitStep = geometry.getTileUnits();
+  if (geometry.isInner()) {
+    firstUnits.end = min(firstUnits.begin + spacing, firstUnits.end);
+    unitStep = 1;
+  }
 
-      // Whole register tiles, then one for each bit of the remainder.
-      Index remainder = product.tokens.size() % tileTokens;
-      b.loop({product.tokens.begin, product.tokens.end - remainder}, tileTokens,
-             [&](Index token) { emitRegisterTile(tile, token, tileTokens); });
-      for (int64_t rows = llvm::bit_floor<uint64_t>(tileTokens - 1); rows > 0;
-           rows /= 2) {
-        Index left = remainder % (2 * rows);
-        b.when(b.lessOrEqual(rows, left), [&] {
-          emitRegisterTile(tile, product.tokens.end - left, rows);
-        });
-      }
+  // The inner loop is the one that reads memory in order.
+  Interval allFeatures{0, input.features};
+  if (weights.getOrder() == Order::InOut && !isStaged())
+    b.forEachPiece(allFeatures, tiling.getDepth(), [&](Interval features) {
+      b.loop(firstUnits, unitStep,
+             [&](Index unit) { emitTile(features, unit); });
     });
-  });
+  else
+    b.loop(firstUnits, unitStep, [&](Index unit) {
+      b.forEachPiece(allFeatures, tiling.getDepth(),
+                     [&](Interval features) { emitTile(features, unit); });
+    });
+}
+
+void MultiplyEmitter::emitTile(Interval features, Index unit) {
+  WeightTile tile = openTile(features, unit);
+
+  // Whole register tiles, then one for each bit of the remainder.
+  Index remainder = product.tokens.size() % tileTokens;
+  b.loop({product.tokens.begin, product.tokens.end - remainder}, tileTokens,
+         [&](Index token) { emitRegisterTile(tile, token, tileTokens); });
+  for (int64_t rows = llvm::bit_floor<uint64_t>(tileTokens - 1); rows > 0;
+       rows /= 2) {
+    Index left = remainder % (2 * rows);
+    b.when(b.lessOrEqual(rows, left),
+           [&] { emitRegisterTile(tile, product.tokens.end - left, rows); });
+  }
 }
 
 void MultiplyEmitter::clearSums() {
-  Index end = product.units.begin +
-              roundUp(product.units.size(), geometry.getUnitQuantum());
+  Index end = product.units.begin + getPaddedUnits();
   Value zero = b.zero(VectorType::get(dot.lanes, b.getF32Type()));
   b.loop(product.tokens, 1, [&](Index token) {
     b.loop({product.units.begin, end}, dot.lanes,
@@ -115,34 +136,31 @@ void MultiplyEmitter::clearSums() {
   });
 }
 
-/// The tile that the loops reach some way after the given one, going on into
-/// the next units of the matrix.
-WeightView MultiplyEmitter::findTileAhead(Index feature, Index unit) {
-  int64_t depth = tiling.getDepth(), tileUnits = geometry.getTileUnits();
-  int64_t tileBytes =
-      depth * tileUnits * weights.getElementType().getIntOrFloatBitWidth() / 8;
-  Index chunks = ceilDiv(input.features, depth);
-  Index tiles = ceilDiv(product.units.size(), tileUnits);
-
-  Index tile = (unit - product.units.begin) / tileUnits +
-               llvm::divideCeilSigned(kPrefetchBytes, tileBytes);
-  Index chunk = feature / depth + tile / tiles;
-  tile = tile % tiles + chunk / chunks * tiles;
-  return weights.at(chunk % chunks * depth,
-                    product.units.begin + tile * tileUnits);
+WeightView MultiplyEmitter::findTileAhead(Interval features, Index unit) {
+  // Past the end of a row or a panel lies the start of the next.
+  if (!isStaged())
+    return weights.at(features.begin + tiling.getPrefetch(), unit)
+        .spaced(spacing);
+  Value isLast = b.equal(features.end, input.features);
+  Index nextFeature = b.select(isLast, 0, features.end);
+  return weights.at(nextFeature,
+                    b.select(isLast, unit + geometry.getTileUnits(), unit));
 }
 
 WeightTile MultiplyEmitter::openTile(Interval features, Index unit) {
   int64_t depth = tiling.getDepth(), tileUnits = geometry.getTileUnits();
-  int64_t step = isStaged() ? weights.getPanelStep() : geometry.getStepFeatures();
+  int64_t step =
+      isStaged() ? weights.getPanelStep() : geometry.getStepFeatures();
 
   // Static sizes that have no edge get no code for one.
-  bool hasUnitEdge = (units % tileUnits).getConstant() != 0;
+  bool hasUnitEdge = (units % geometry.getUnitQuantum()).getConstant() != 0;
   bool hasFeatureEdge = (input.features % step).getConstant() != 0;
-  Index validUnits = hasUnitEdge ? min(units - unit, tileUnits) : tileUnits;
-  WeightView view = weights.at(features.begin, unit);
+  Index validUnits =
+      hasUnitEdge ? min(ceilDiv(units - unit, spacing), tileUnits) : tileUnits;
+  WeightView view = weights.at(features.begin, unit).spaced(spacing);
   if (hasUnitEdge || hasFeatureEdge || !view.hasVectorLoads())
-    view = view.padTile(features.size(), validUnits, depth, tileUnits, step, padded);
+    view = view.padTile(features.size(), validUnits, depth, tileUnits, step,
+                        padded);
 
   // Past the last panel, the last is read again and its sums are ignored.
   auto getVector = [&](Index first) {
@@ -151,7 +169,7 @@ WeightTile MultiplyEmitter::openTile(Interval features, Index unit) {
     return view.at(0, first);
   };
 
-  WeightTile tile{features, unit, {}, findTileAhead(features.begin, unit)};
+  WeightTile tile{features, unit, {}, findTileAhead(features, unit)};
   WeightView panels(b, staged, depth, dot);
   if (isStaged())
     b.loop({0, tileUnits}, dot.lanes, [&](Index first) {
@@ -186,13 +204,15 @@ void MultiplyEmitter::emitRegisterTile(const WeightTile &tile, Index token,
   sums = b.loop({0, steps}, 1, sums, [&](Index position, ValueRange before) {
     KernelBuilder::Values operands, after;
     for (auto [index, vector] : llvm::enumerate(tile.vectors)) {
-      operands.push_back(vector.at(position * step, 0).loadOperand(dot.operandType));
-      if (!isStaged())
+      operands.push_back(
+          vector.at(position * step, 0).loadOperand(dot.operandType));
+      if (!isStaged() && tiling.getPrefetch() != 0)
         tile.ahead.at(0, index * geometry.getVectorUnits())
             .prefetchOperand(firstAhead + position * aheadPerStep);
     }
     for (int64_t row : llvm::seq(rows)) {
-      Value x = loadInput(firstInput + position * step + row * tiling.getDepth());
+      Value x =
+          loadInput(firstInput + position * step + row * tiling.getDepth());
       for (Value operand : operands)
         after.push_back(accumulate(before[after.size()], operand, x));
     }
@@ -202,11 +222,15 @@ void MultiplyEmitter::emitRegisterTile(const WeightTile &tile, Index token,
   for (int64_t row : llvm::seq(rows)) {
     ArrayRef<Value> rowSums = ArrayRef(sums).slice(row * vectors, vectors);
     Pointer to = getSums(token + row, tile.firstUnit);
-    if (geometry.isInner())
-      addToSums(b.sumLanes(rowSums), to);
-    else
-      for (auto [index, vector] : llvm::enumerate(rowSums))
-        addToSums(vector, to + index * dot.lanes);
+    Value totals = geometry.isInner() ? b.sumLanes(rowSums) : Value();
+    for (auto [index, sum] : llvm::enumerate(rowSums)) {
+      if (totals)
+        addToSums(b.shuffle(totals, totals, 1,
+                            [lane = index](int64_t) { return lane; }),
+                  to + spacing * index);
+      else
+        addToSums(sum, to + index * dot.lanes);
+    }
   }
 }
 

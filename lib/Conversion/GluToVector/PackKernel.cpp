@@ -11,61 +11,73 @@
 using namespace mlir;
 using namespace mlir::glu;
 
-/// A tile that stays in the first-level cache, and whose rows are whole cache
-/// lines in either order.
+/// A tile of one panel's units stays in the first-level cache.
 constexpr int64_t kTileFeatures = 128;
-constexpr int64_t kTileUnits = 32;
+constexpr int64_t kMaxPanelUnits = 256;
 
-static DotStep getDotStep(PackOp op) {
-  ShapedType panels = op.getInit().getType();
-  return {panels.getElementType(), panels.getDimSize(2), panels.getDimSize(3)};
+static int64_t getPanelUnits(PackOp op) {
+  return op.getInit().getType().getDimSize(2);
 }
 
-LogicalResult glu::verifyPackKernel(PackOp op) {
-  DotStep dot = getDotStep(op);
-  if (kTileUnits % dot.lanes != 0 || dot.depth * dot.getOperandBytes() > 4)
-    return op.emitOpError() << "has panels of " << dot.lanes << "x" << dot.depth
-                            << ", which no target reads";
+static DotStep getDotStep(PackOp op, const CpuTarget &target) {
+  ShapedType panels = op.getInit().getType();
+  return {panels.getElementType(), target.lanes, panels.getDimSize(3)};
+}
+
+LogicalResult glu::verifyPackKernel(PackOp op, const CpuTarget &target) {
+  DotStep dot = getDotStep(op, target);
+  int64_t units = getPanelUnits(op);
+  if (units % dot.lanes != 0 || units > kMaxPanelUnits ||
+      dot.depth * dot.getOperandBytes() > 4)
+    return op.emitOpError() << "cannot make panels of " << units << "x"
+                            << dot.depth << " on " << target.cpu;
   if (!cast<MemRefType>(op.getInit().getType()).areTrailingDimsContiguous(3))
     return op.emitOpError("needs each panel to be contiguous");
   return success();
 }
 
-/// Packs the units of `op` in the tiles `tiles`.
-static void emitPackTask(VectorBuilder &b, PackOp op, Interval tiles) {
-  DotStep dot = getDotStep(op);
+static void emitPackTask(VectorBuilder &b, PackOp op, DotStep dot,
+                         Interval ownPanels) {
   Weight weight = op.getSourceWeight();
   Index features = weight.getStaticFeatures(), units = weight.getStaticUnits();
+  int64_t panelUnits = getPanelUnits(op);
   WeightView source(b, weight, dot), panels(b, op.getPackedWeight(), dot);
-  Pointer padded = source.allocatePaddedTile(kTileFeatures, kTileUnits);
-  Pointer staged = b.allocateOnStack(kTileFeatures * dot.lanes, dot.operandType);
+  Pointer padded = source.allocatePaddedTile(kTileFeatures, panelUnits);
+  Pointer staged =
+      b.allocateOnStack(kTileFeatures * dot.lanes, dot.operandType);
 
-  Interval ownUnits{tiles.begin * kTileUnits, min(tiles.end * kTileUnits, units)};
-  b.forEachPiece(ownUnits, kTileUnits, [&](Interval group) {
+  b.loop(ownPanels, 1, [&](Index panel) {
+    Index first = panel * panelUnits;
     b.forEachPiece({0, features}, kTileFeatures, [&](Interval chunk) {
-      source.at(chunk.end, group.begin)
-          .prefetchTile(kTileFeatures, kTileUnits, {0, 1}, 1);
-      WeightView tile = source.at(chunk.begin, group.begin)
-                            .padTile(chunk.size(), group.size(), kTileFeatures,
-                                     kTileUnits, source.getPanelStep(), padded);
-      b.loop({0, group.size()}, dot.lanes, [&](Index unit) {
+      source.at(chunk.end, first)
+          .prefetchTile(kTileFeatures, panelUnits, {0, 1}, 1);
+      WeightView tile =
+          source.at(chunk.begin, first)
+              .padTile(chunk.size(), min(units - first, panelUnits),
+                       kTileFeatures, panelUnits, source.getPanelStep(),
+                       padded);
+      b.loop({0, panelUnits}, dot.lanes, [&](Index unit) {
         // A transposed square may reach past the end of the panel.
         tile.at(0, unit).storePanel(chunk.size(), staged);
-        Pointer panel = panels.at(chunk.begin, group.begin + unit).getOrigin();
-        b.loop({0, chunk.size() * dot.lanes}, dot.getOperandLength(), [&](Index i) {
-          b.store(b.load(staged + i, dot.getOperandLength()), panel + i);
+        WeightView to = panels.at(chunk.begin, first + unit);
+        b.loop({0, chunk.size()}, dot.depth, [&](Index feature) {
+          Value vector =
+              b.load(staged + feature * dot.lanes, dot.getOperandLength());
+          b.store(vector, to.at(feature, 0).getOrigin());
         });
       });
     });
   });
 }
 
-void glu::emitPackKernel(VectorBuilder &b, PackOp op, Index threads,
-                         Outliner &outliner) {
-  Index tiles = ceilDiv(op.getSourceWeight().getStaticUnits(), kTileUnits);
-  Index tasks = min(threads, tiles);
+void glu::emitPackKernel(VectorBuilder &b, PackOp op, const CpuTarget &target,
+                         Index threads, Outliner &outliner) {
+  Index panels = op.getInit().getType().getDimSize(0);
+  Index tasks = min(threads, panels);
   b.parallel(tasks, [&](Index task) {
-    Interval own = Interval{0, tiles}.split(task, tasks);
-    outliner.emitOutlined(b, "pack_panels", [&] { emitPackTask(b, op, own); });
+    Interval own = Interval{0, panels}.split(task, tasks);
+    outliner.emitOutlined(b, "pack_panels", [&] {
+      emitPackTask(b, op, getDotStep(op, target), own);
+    });
   });
 }

@@ -9,15 +9,15 @@
 
 #include "../Common/Outliner.h"
 #include "VectorBuilder.h"
-#include "glu/Dialect/Glu/IR/GluOps.h"
+#include "glu/Schedule/Geometry.h"
 
 namespace mlir::glu {
 
-/// Checks that the panels of `op`, which is on memrefs, suit some dot step.
-LogicalResult verifyPackKernel(PackOp op);
+/// Checks that the panels of `op`, which is on memrefs, suit the target.
+LogicalResult verifyPackKernel(PackOp op, const CpuTarget &target);
 
-void emitPackKernel(VectorBuilder &b, PackOp op, Index threads,
-                    Outliner &outliner);
+void emitPackKernel(VectorBuilder &b, PackOp op, const CpuTarget &target,
+                    Index threads, Outliner &outliner);
 
 } // namespace mlir::glu
 

@@ -30,7 +30,8 @@ OperandRows::OperandRows(VectorBuilder &b, const Extra &operand) {
 Pointer OperandRows::getRow(Index token) const {
   Pointer row = origin;
   for (size_t dim : llvm::reverse(llvm::seq(tokenSizes.size()))) {
-    row = row + (dim == 0 ? token : token % tokenSizes[dim]) * tokenStrides[dim];
+    row =
+        row + (dim == 0 ? token : token % tokenSizes[dim]) * tokenStrides[dim];
     if (dim != 0)
       token = token / tokenSizes[dim];
   }

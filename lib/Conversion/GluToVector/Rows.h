@@ -54,7 +54,8 @@ struct TokenBlock {
 
 /// Calls `body` for each vector of the columns `range` of a row that has
 /// `columns`, with its first column and, if it may be short, its length.
-void forEachVector(VectorBuilder &b, Interval range, Index columns, int64_t lanes,
+void forEachVector(VectorBuilder &b, Interval range, Index columns,
+                   int64_t lanes,
                    function_ref<void(Index, std::optional<Index>)> body);
 
 } // namespace mlir::glu

@@ -37,7 +37,8 @@ void VectorBuilder::store(Value vector, Pointer to) {
 }
 
 Value VectorBuilder::getMask(const Run &run, int64_t length) {
-  return vector::CreateMaskOp::create(*this, VectorType::get(length, getI1Type()),
+  return vector::CreateMaskOp::create(*this,
+                                      VectorType::get(length, getI1Type()),
                                       value(run.count.value_or(length)));
 }
 
@@ -67,33 +68,26 @@ Value VectorBuilder::load(const Run &from, int64_t length) {
       })[0];
 }
 
+// Not a masked store: LLVM 22 widens one that narrows a single lane, and then
+// writes past the end of the row.
 void VectorBuilder::store(Value vector, const Run &to) {
   int64_t length = getVectorType(vector).getNumElements();
-  Value buffer = to.first.buffer, offset = value(to.first.offset);
-  if (to.stride.getConstant() != 1) {
-    Value lanes = getLaneOffsets(to, length);
-    vector::ScatterOp::create(*this, /*resultType=*/Type(), buffer, offset,
-                              lanes, getMask(to, length), vector);
-    return;
-  }
-  when(
-      lessOrEqual(length, to.count.value_or(length)),
-      [&] { store(vector, to.first); },
-      [&] {
-        vector::MaskedStoreOp::create(*this, buffer, offset, getMask(to, length),
-                                      vector);
-      });
-}
-
-static int knob(const char *name, int value) {
-  const char *text = getenv(name);
-  return text ? atoi(text) : value;
+  Index count = min(to.count.value_or(length), length);
+  auto storeEach = [&] {
+    loop({0, count}, 1, [&](Index lane) {
+      Value element =
+          vector::ExtractOp::create(*this, vector, OpFoldResult(value(lane)));
+      storeScalar(element, to.first + lane * to.stride);
+    });
+  };
+  if (to.stride.getConstant() != 1)
+    return storeEach();
+  when(equal(count, length), [&] { store(vector, to.first); }, storeEach);
 }
 
 void VectorBuilder::prefetch(Pointer address) {
-  if (knob("HINT", 2) < 0) return;
   memref::PrefetchOp::create(*this, address.buffer, value(address.offset),
-                             /*isWrite=*/false, /*localityHint=*/knob("HINT", 2),
+                             /*isWrite=*/false, /*localityHint=*/2,
                              /*isDataCache=*/true);
 }
 

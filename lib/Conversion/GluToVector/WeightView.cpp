@@ -15,37 +15,48 @@ WeightView::WeightView(VectorBuilder &b, const Weight &weight, DotStep dot)
   origin = flat.origin;
   rowStride = flat.strides.front();
   columnStride = flat.strides.back();
+  if (order == Order::Panels)
+    panelUnits = weight.getType().getDimSize(2);
 
   Part part = weight.layout.getPart();
   if (part == Part::Odd)
     *this = at(0, 1);
   if (part == Part::SecondHalf)
     *this = at(0, b.index(weight.getUnits(b, b.getLoc())));
-  if (weight.layout.isInterleaved()) {
-    Index &unitStride = order == Order::InOut ? columnStride : rowStride;
-    unitStride = unitStride * 2;
-  }
+  if (weight.layout.isInterleaved())
+    *this = spaced(2);
 }
 
 WeightView::WeightView(VectorBuilder &b, Pointer origin, int64_t depth,
                        DotStep dot)
     : b(&b), dot(dot), order(Order::Panels), origin(origin),
-      rowStride(depth * dot.lanes), columnStride(1) {}
+      rowStride(depth * dot.lanes), columnStride(1), panelUnits(dot.lanes) {}
 
 Index WeightView::getFeatureStride() const {
   if (order == Order::Panels)
-    return dot.lanes;
+    return panelUnits;
   return order == Order::InOut ? rowStride : columnStride;
 }
 
 WeightView WeightView::at(Index feature, Index unit) const {
   WeightView view = *this;
   view.origin = origin + feature * getFeatureStride();
-  if (order == Order::Panels)
-    view.origin = view.origin + unit / dot.lanes * rowStride;
-  else
-    view.origin = view.origin +
-                  unit * (order == Order::InOut ? columnStride : rowStride);
+  if (order != Order::Panels) {
+    view.origin =
+        view.origin + unit * (order == Order::InOut ? columnStride : rowStride);
+    return view;
+  }
+  view.unitInPanel = (unitInPanel + unit) % panelUnits;
+  view.origin = view.origin + (unitInPanel + unit) / panelUnits * rowStride +
+                (view.unitInPanel - unitInPanel) * dot.depth;
+  return view;
+}
+
+WeightView WeightView::spaced(Index spacing) const {
+  WeightView view = *this;
+  Index &unitStride =
+      order == Order::InOut ? view.columnStride : view.rowStride;
+  unitStride = unitStride * spacing;
   return view;
 }
 
@@ -86,14 +97,10 @@ void WeightView::prefetchOperand(Index elements) const {
 
 void WeightView::prefetchTile(int64_t features, int64_t units, Interval part,
                               Index parts) const {
-  if (!hasVectorLoads())
+  if (!hasVectorLoads() || order == Order::Panels)
     return;
   int64_t rows = order == Order::InOut ? features : units;
   int64_t columns = order == Order::InOut ? units : features;
-  if (order == Order::Panels) {
-    rows /= dot.lanes;
-    columns *= dot.lanes;
-  }
   int64_t line = kCacheLineBytes * 8 / getElementType().getIntOrFloatBitWidth();
   b->loop({part.begin * rows / parts, part.end * rows / parts}, 1,
           [&](Index row) {
@@ -137,7 +144,8 @@ WeightView WeightView::padTile(Index validFeatures, Index validUnits,
     std::pair<Index, Index> valid = byOrder(validFeatures, validUnits);
     std::pair<Index, Index> read = byOrder(readFeatures, units);
     b->loop({0, read.first}, 1, [&](Index row) {
-      Pointer from = origin + row * rowStride, to = memory + row * copy.rowStride;
+      Pointer from = origin + row * rowStride,
+              to = memory + row * copy.rowStride;
       Index columns = b->select(b->less(row, valid.first), valid.second, 0);
       b->loop({0, columns}, 1, [&](Index column) {
         Value element = b->loadScalar(from + column * columnStride);
@@ -155,7 +163,8 @@ WeightView WeightView::padTile(Index validFeatures, Index validUnits,
   }
 
   auto describe = [&](const WeightView &view) {
-    return KernelBuilder::Values{view.origin.buffer, b->value(view.origin.offset),
+    return KernelBuilder::Values{view.origin.buffer,
+                                 b->value(view.origin.offset),
                                  b->value(view.rowStride)};
   };
   Value hasAllUnits = b->equal(validUnits, units);

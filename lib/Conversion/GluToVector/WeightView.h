@@ -18,7 +18,7 @@ class WeightView {
 public:
   /// The whole of `weight`, a memref.
   WeightView(VectorBuilder &b, const Weight &weight, DotStep dot);
-  /// Panels at `origin`, each `depth` features long.
+  /// Panels at `origin`, each one vector wide and `depth` features long.
   WeightView(VectorBuilder &b, Pointer origin, int64_t depth, DotStep dot);
 
   Order getOrder() const { return order; }
@@ -28,6 +28,9 @@ public:
   /// The view that starts at another element. In panels, that must be the
   /// first element of a vector.
   WeightView at(Index feature, Index unit) const;
+
+  /// The view of every `spacing`-th unit. For panels, `spacing` must be 1.
+  WeightView spaced(Index spacing) const;
 
   /// The elements of memory from one feature to the next.
   Index getFeatureStride() const;
@@ -42,7 +45,8 @@ public:
   /// Prefetches what `loadOperand` would read `elements` further on in memory.
   void prefetchOperand(Index elements) const;
 
-  /// Prefetches part `part` of the rows of a tile, out of `parts`.
+  /// Prefetches part `part` of the rows of a tile, out of `parts`. Panels are
+  /// one stream, which the hardware follows.
   void prefetchTile(int64_t features, int64_t units, Interval part,
                     Index parts) const;
 
@@ -73,6 +77,9 @@ private:
   Pointer origin;
   /// A row is a feature (`in_out`), a unit (`out_in`) or a panel.
   Index rowStride, columnStride;
+  int64_t panelUnits = 0;
+  /// How far into its panel the view starts.
+  Index unitInPanel = 0;
 };
 
 } // namespace mlir::glu

@@ -73,13 +73,15 @@ static void checkExpansion(KernelBuilder &b, tensor::ExpandShapeOp op) {
 static void checkInsertion(KernelBuilder &b, tensor::InsertSliceOp op) {
   llvm::SmallBitVector dropped = op.getDroppedDims();
   int64_t sourceDim = 0;
-  for (auto [dim, range] : llvm::enumerate(getOrCreateRanges(op, b, b.getLoc()))) {
+  for (auto [dim, range] :
+       llvm::enumerate(getOrCreateRanges(op, b, b.getLoc()))) {
     Index offset = b.index(range.offset), size = b.index(range.size);
     Index end = offset + (size - 1) * b.index(range.stride) + 1;
     Value startsInside = b.lessOrEqual(0, offset);
-    emitCheck(b, op,
-              b.both(startsInside, b.lessOrEqual(end, getSize(b, op.getDest(), dim))),
-              "the slice is out of bounds");
+    emitCheck(
+        b, op,
+        b.both(startsInside, b.lessOrEqual(end, getSize(b, op.getDest(), dim))),
+        "the slice is out of bounds");
     if (!dropped[dim])
       emitCheck(b, op, b.equal(size, getSize(b, op.getSource(), sourceDim++)),
                 "the source has another size than the slice");
@@ -90,8 +92,8 @@ static void avoidZeroDivisor(KernelBuilder &b, OpOperand &divisor) {
   Type type = divisor.get().getType();
   if (matchPattern(divisor.get(), m_NonZero()) || !type.isIntOrIndex())
     return;
-  Value isZero = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, divisor.get(),
-                                       b.zero(type));
+  Value isZero = arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
+                                       divisor.get(), b.zero(type));
   Value one = arith::ConstantOp::create(b, b.getOneAttr(type));
   divisor.set(arith::SelectOp::create(b, isZero, one, divisor.get()));
 }
@@ -110,7 +112,8 @@ static void insertChecks(Operation *op) {
             });
       })
       .Case<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::DivSIOp,
-            arith::DivUIOp, arith::FloorDivSIOp, arith::RemSIOp, arith::RemUIOp>(
+            arith::DivUIOp, arith::FloorDivSIOp, arith::RemSIOp,
+            arith::RemUIOp>(
           [&](Operation *op) { avoidZeroDivisor(b, op->getOpOperand(1)); });
 }
 

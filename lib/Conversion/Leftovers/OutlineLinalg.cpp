@@ -20,7 +20,8 @@ using namespace mlir::glu;
 /// Upstream lowers a strided copy to a call into its runner library.
 static void rewriteCopy(memref::CopyOp copy) {
   OpBuilder builder(copy);
-  linalg::CopyOp::create(builder, copy.getLoc(), copy.getSource(), copy.getTarget());
+  linalg::CopyOp::create(builder, copy.getLoc(), copy.getSource(),
+                         copy.getTarget());
   copy.erase();
 }
 

@@ -26,16 +26,18 @@ static bool fitsEntryPoint(Type type) {
   if (auto shaped = dyn_cast<ShapedType>(type)) {
     auto tensor = dyn_cast<RankedTensorType>(type);
     auto memref = dyn_cast<MemRefType>(type);
-    bool isDense = (tensor && !tensor.getEncoding()) ||
-                   (memref && memref.getLayout().isIdentity() &&
-                    !memref.getMemorySpace());
+    bool isDense =
+        (tensor && !tensor.getEncoding()) ||
+        (memref && memref.getLayout().isIdentity() && !memref.getMemorySpace());
     if (!isDense || shaped.getRank() > GLU_MAX_RANK)
       return false;
     type = shaped.getElementType();
   }
   if (type.isSignlessInteger())
-    return llvm::is_contained({1U, 8U, 16U, 32U, 64U}, type.getIntOrFloatBitWidth());
-  return isa<IndexType, Float64Type, Float32Type, Float16Type, BFloat16Type>(type);
+    return llvm::is_contained({1U, 8U, 16U, 32U, 64U},
+                              type.getIntOrFloatBitWidth());
+  return isa<IndexType, Float64Type, Float32Type, Float16Type, BFloat16Type>(
+      type);
 }
 
 static LogicalResult verifyEntryPoint(func::FuncOp function) {
@@ -78,15 +80,17 @@ static void rewriteReshape(tensor::ReshapeOp op) {
         llvm::to_vector<2>(llvm::seq(type.getRank()))};
   };
   auto makeDynamic = [](RankedTensorType type) {
-    return type.clone(SmallVector<int64_t>(type.getRank(), ShapedType::kDynamic));
+    return type.clone(
+        SmallVector<int64_t>(type.getRank(), ShapedType::kDynamic));
   };
   // With dynamic types throughout, any mix of known sizes is valid.
-  Value value = b.createOrFold<tensor::CastOp>(makeDynamic(from), op.getSource());
+  Value value =
+      b.createOrFold<tensor::CastOp>(makeDynamic(from), op.getSource());
   if (from.getRank() > 1)
     value = tensor::CollapseShapeOp::create(b, value, allDims(from));
   if (to.getRank() > 1)
-    value = tensor::ExpandShapeOp::create(b, makeDynamic(to), value, allDims(to),
-                                          shape);
+    value = tensor::ExpandShapeOp::create(b, makeDynamic(to), value,
+                                          allDims(to), shape);
   op.replaceAllUsesWith(b.createOrFold<tensor::CastOp>(to, value));
   op.erase();
 }
@@ -127,9 +131,9 @@ static void carryInPlace(scf::ForOp loop) {
     copies.emplace_back(&yielded, carried);
   }
   for (auto [yielded, carried] : copies)
-    yielded->set(
-        bufferization::MaterializeInDestinationOp::create(b, yielded->get(), carried)
-            .getResult());
+    yielded->set(bufferization::MaterializeInDestinationOp::create(
+                     b, yielded->get(), carried)
+                     .getResult());
 }
 
 namespace {
@@ -143,9 +147,10 @@ struct PreBufferizePass final
         return signalPassFailure();
       for (BlockArgument argument : function.getArguments())
         if (isa<TensorType>(argument.getType()))
-          function.setArgAttr(argument.getArgNumber(),
-                              bufferization::BufferizationDialect::kWritableAttrName,
-                              BoolAttr::get(&getContext(), false));
+          function.setArgAttr(
+              argument.getArgNumber(),
+              bufferization::BufferizationDialect::kWritableAttrName,
+              BoolAttr::get(&getContext(), false));
       function.walk(rewriteReshape);
       function.walk(carryInPlace);
     }

@@ -78,7 +78,7 @@ LogicalResult glu::verifyWeight(Operation *op, const Weight &weight) {
   int64_t rank = layout.isPanels() ? 4 : 2;
   if (type.getRank() != rank)
     return op->emitOpError() << weight.name << " has rank " << type.getRank()
-                            << ", but its layout needs " << rank;
+                             << ", but its layout needs " << rank;
 
   if (layout.isPanels()) {
     ArrayRef<int64_t> dims = type.getShape();
@@ -97,7 +97,7 @@ LogicalResult glu::verifyWeight(Operation *op, const Weight &weight) {
   if (layout.getPart() != Part::Whole && ShapedType::isStatic(units) &&
       units % 2 != 0)
     return op->emitOpError() << weight.name << " has " << units
-                            << " units, which do not split into two parts";
+                             << " units, which do not split into two parts";
   return success();
 }
 

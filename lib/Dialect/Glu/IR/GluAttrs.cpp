@@ -56,7 +56,10 @@ constexpr int64_t kMaxBlockSide = 1 << 16;
 
 LogicalResult TilingAttr::verify(ErrorEmitter emitError, Form form,
                                  int64_t tokens, int64_t vectors, int64_t depth,
-                                 int64_t width) {
+                                 int64_t width, int64_t prefetch) {
+  if (prefetch != 0 &&
+      failed(verifyRange(emitError, "prefetch", prefetch, kMaxBlockSide)))
+    return failure();
   return success(
       succeeded(verifyRange(emitError, "tokens", tokens, kMaxTileSide)) &&
       succeeded(verifyRange(emitError, "vectors", vectors, kMaxTileSide)) &&

@@ -188,7 +188,7 @@ static LogicalResult verifyExtents(Operation *op, ValueRange extras,
 
 static void
 getBufferEffects(DestinationStyleOpInterface op,
-                SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+                 SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
   for (OpOperand &operand : op->getOpOperands()) {
     if (!isa<MemRefType>(operand.get().getType()))
       continue;
@@ -227,7 +227,7 @@ static void nameSums(BlockOpInterface op, Region &region,
 #define DEFINE_BLOCK_INTERFACES(OpT)                                           \
   void OpT::getEffects(                                                        \
       SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {               \
-    getBufferEffects(*this, effects);                                           \
+    getBufferEffects(*this, effects);                                          \
   }                                                                            \
   Speculation::Speculatability OpT::getSpeculatability() {                     \
     return getBlockSpeculatability(*this);                                     \

@@ -114,7 +114,9 @@ def Glu_TilingAttr : Glu_Attr<"Tiling", "tiling"> {
   let summary = "The loop nest of one projection";
   let description = [{
     A register tile has `tokens x vectors` accumulators. It sums `depth`
-    features at a time, and `width` units are finished together.
+    features at a time, and `width` units are finished together. Weights are
+    fetched `prefetch` features ahead; 0 leaves that to the hardware. The staged
+    form always fetches its next tile.
 
     | Form | An accumulator's lanes are | Reads |
     |---|---|---|
@@ -127,10 +129,11 @@ def Glu_TilingAttr : Glu_Attr<"Tiling", "tiling"> {
     "int64_t":$tokens,
     "int64_t":$vectors,
     "int64_t":$depth,
-    "int64_t":$width
+    "int64_t":$width,
+    DefaultValuedParameter<"int64_t", "0">:$prefetch
   );
   let assemblyFormat =
-      "`<` $form `,` struct($tokens, $vectors, $depth, $width) `>`";
+      "`<` $form `,` struct($tokens, $vectors, $depth, $width, $prefetch) `>`";
   let genVerifyDecl = 1;
 }
 
