@@ -7,11 +7,7 @@
 #include "glu/Compiler/ObjectCode.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/Analysis/VectorUtils.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
-#include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/InstIterator.h"
-#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -66,27 +62,6 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
       .run(module, modules);
 }
 
-/// LLVM 22 turns an AVX-512 store of one lane into a scalar store itself, but
-/// forgets a truncation that it had folded in, and writes past the element.
-static void scalarizeSingleLaneStores(llvm::Function &function) {
-  for (llvm::Instruction &instruction :
-       llvm::make_early_inc_range(llvm::instructions(function))) {
-    auto *store = dyn_cast<llvm::IntrinsicInst>(&instruction);
-    if (!store || store->getIntrinsicID() != llvm::Intrinsic::masked_store)
-      continue;
-    llvm::APInt lanes = llvm::possiblyDemandedEltsInMask(store->getArgOperand(2));
-    if (!lanes.isPowerOf2() || !isa<llvm::Constant>(store->getArgOperand(2)))
-      continue;
-    llvm::IRBuilder<> b(store);
-    unsigned lane = lanes.logBase2();
-    llvm::Value *element = b.CreateExtractElement(store->getArgOperand(0), lane);
-    llvm::Value *address =
-        b.CreateConstGEP1_64(element->getType(), store->getArgOperand(1), lane);
-    b.CreateAlignedStore(element, address, llvm::Align(1));
-    store->eraseFromParent();
-  }
-}
-
 std::unique_ptr<llvm::MemoryBuffer> glu::emitObject(ModuleOp module,
                                                     const CpuTarget &target) {
   std::unique_ptr<llvm::TargetMachine> machine =
@@ -102,7 +77,6 @@ std::unique_ptr<llvm::MemoryBuffer> glu::emitObject(ModuleOp module,
   code->setTargetTriple(machine->getTargetTriple());
   code->setDataLayout(machine->createDataLayout());
   optimize(*code, *machine);
-  llvm::for_each(*code, scalarizeSingleLaneStores);
 
   auto object = llvm::orc::SimpleCompiler(*machine)(*code);
   if (!object) {
