@@ -61,6 +61,9 @@ public:
       invocations.push_back(
           exitOnError(executable->bind(arguments, runOptions)));
       runOptions.scratch = invocations.back().getScratch();
+      // The peers write every copy's result to one buffer, whose pages exist.
+      const HostTensor &result = invocations.back().getResults().front();
+      std::fill_n(result.data(), result.getSizeInBytes(), 0);
     }
   }
 
