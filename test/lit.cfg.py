@@ -1,5 +1,6 @@
 import os
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -51,3 +52,8 @@ LIST_INSTALLED = "import importlib.util as u, sys; print(*filter(u.find_spec, sy
 config.available_features.update(
     subprocess.check_output([config.python, "-c", LIST_INSTALLED, *PACKAGES], text=True).split()
 )
+
+if shutil.which("clang", path=config.environment["PATH"]):
+    config.available_features.add("clang")
+    if shutil.which("qemu-aarch64") and Path("/usr/aarch64-linux-gnu/lib/libc.a").exists():
+        config.available_features.add("aarch64-emulation")

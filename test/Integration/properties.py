@@ -14,10 +14,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from support.blocks import ACTIVATIONS, NEAR_MISSES, NEARLY_NAMED, PACKINGS, Block, clamp, write
-from support.runner import optimize, run
+from support.runner import TOLERANCES, optimize, run
 
 TARGETS = ["native", "x86-64-v3"] if platform.machine() == "x86_64" else ["native"]
-TOLERANCES = {"f32": 2e-5, "f16": 4e-3, "bf16": 3e-2}
 EXTENTS = ["uniform", "per_unit", "per_unit", "per_token", "per_element"]
 TOKENS = [0, 1, 1, 2, 3, 4, 5, 7, 8, 9, 13, 17, 31, 33, 65, 130, 300, 1100]
 SIZES = [1, 2, 3, 7, 12, 16, 17, 31, 32, 33, 48, 63, 64, 65, 100, 129, 257, 530, 1100, 2300]

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+TOLERANCES = {"f32": 2e-5, "f16": 4e-3, "bf16": 3e-2}
+
 
 def call(*command, stdin=None):
     return subprocess.run(

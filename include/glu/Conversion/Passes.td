@@ -92,7 +92,7 @@ def GluPlanMemoryPass : Pass<"glu-plan-memory", "::mlir::ModuleOp"> {
     Each public function takes one scratch buffer and its results as further
     arguments, and allocates nothing. Buffers that are not live together share
     memory. A query function, named by the attribute `glu.query`, takes over
-    the assertions on sizes and returns each dimension of each result, then the
+    the assertions on sizes and returns the results' dynamic sizes, then the
     bytes of scratch. It is an error if a size depends on a tensor's contents.
   }];
   let dependentDialects = [

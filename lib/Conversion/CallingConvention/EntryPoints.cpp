@@ -8,58 +8,50 @@
 
 #include "AbiBuilder.h"
 #include "glu/Conversion/Passes.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::glu;
 
 namespace {
-/// One `GluTensor` of an array, which stands for a value of `type`.
-struct TensorField {
+/// An array of `GluTensor`, and the types that its tensors stand for. A model
+/// has hundreds, so they are checked by loops over a table.
+struct TensorArray {
   AbiBuilder &b;
   Value array;
-  size_t position;
-  Type type;
+  ArrayRef<Type> types;
 
-  ArrayRef<int64_t> getShape() const {
-    auto memref = dyn_cast<MemRefType>(type);
-    return memref ? memref.getShape() : ArrayRef<int64_t>();
+  static Index at(Index tensor, size_t field) {
+    return tensor * sizeof(GluTensor) + field;
   }
-  Index at(size_t field) const { return position * sizeof(GluTensor) + field; }
-  Index atRank() const { return at(offsetof(GluTensor, rank)); }
-  Index atSize(size_t dim) const {
-    return at(offsetof(GluTensor, sizes) + dim * sizeof(int64_t));
+  static Index atData(Index tensor) {
+    return at(tensor, offsetof(GluTensor, data));
   }
-
-  Value loadData() const {
-    return b.loadPointer(array, at(offsetof(GluTensor, data)));
+  static Index atRank(Index tensor) {
+    return at(tensor, offsetof(GluTensor, rank));
+  }
+  static Index atSize(Index tensor, Index dim) {
+    return at(tensor, offsetof(GluTensor, sizes)) + dim * sizeof(int64_t);
   }
 
-  SmallVector<Index> loadSizes() const {
-    SmallVector<Index> sizes;
-    for (auto [dim, size] : llvm::enumerate(getShape()))
-      sizes.push_back(
-          ShapedType::isDynamic(size) ? b.loadIndex(array, atSize(dim)) : size);
-    return sizes;
+  Index loadRank(Index tensor) const {
+    return b.loadIndex(array, atRank(tensor));
+  }
+  Index loadSize(Index tensor, Index dim) const {
+    return b.loadIndex(array, atSize(tensor, dim));
   }
 
-  Value load() const {
-    Value data = loadData();
-    if (auto memref = dyn_cast<MemRefType>(type))
-      return b.wrap(memref, data, loadSizes());
-    return b.load(data, 0, type);
-  }
+  Value load(size_t tensor) const;
 
-  /// Whether it has the rank of `type` and these sizes, none negative.
-  Value hasSizes(ArrayRef<Index> sizes) const {
-    Value agrees = b.equal(b.loadIndex(array, atRank()), sizes.size());
-    for (auto [dim, size] : llvm::enumerate(sizes)) {
-      agrees = b.both(agrees, b.equal(b.loadIndex(array, atSize(dim)), size));
-      agrees = b.both(agrees, b.lessOrEqual(0, size));
-    }
-    return agrees;
-  }
+  /// Fails the call, with the message for a tensor's position, unless each has
+  /// the sizes of the one in `wanted`. There, a negative size stands for any.
+  void requireShapes(const TensorArray &wanted,
+                     function_ref<std::string(size_t)> describe) const;
+
+  /// The addresses that a tensor covers.
+  Interval getBytes(Index tensor, const TensorArray &table) const;
 };
 
 class EntryPointEmitter {
@@ -79,9 +71,11 @@ public:
 
 private:
   func::FuncOp startFunction(StringRef name, size_t pointers);
-  std::vector<TensorField> getFields(Value array, ArrayRef<Type> types);
-  void requireDisjoint(ArrayRef<TensorField> arguments,
-                       ArrayRef<TensorField> results);
+  TensorArray emitTable(ArrayRef<Type> types);
+  ValueRange emitCall(func::FuncOp callee,
+                      function_ref<Value(size_t)> getOperand);
+  void requireDisjoint(const TensorArray &arguments,
+                       const TensorArray &results);
 
   AbiBuilder b;
   func::FuncOp function;
@@ -90,6 +84,59 @@ private:
   MemRefType scratchType;
 };
 } // namespace
+
+static ArrayRef<int64_t> getShape(Type type) {
+  auto memref = dyn_cast<MemRefType>(type);
+  return memref ? memref.getShape() : ArrayRef<int64_t>();
+}
+
+Value TensorArray::load(size_t tensor) const {
+  Value data = b.loadPointer(array, atData(tensor));
+  auto memref = dyn_cast<MemRefType>(types[tensor]);
+  if (!memref)
+    return b.load(data, 0, types[tensor]);
+  SmallVector<Index> sizes;
+  for (auto [dim, size] : llvm::enumerate(memref.getShape()))
+    sizes.push_back(ShapedType::isDynamic(size) ? loadSize(tensor, dim) : size);
+  return b.wrap(memref, data, sizes);
+}
+
+void TensorArray::requireShapes(
+    const TensorArray &wanted,
+    function_ref<std::string(size_t)> describe) const {
+  using Values = KernelBuilder::Values;
+  auto fits = [&](Index tensor) {
+    Index rank = wanted.loadRank(tensor);
+    return b.loop({0, rank}, 1, b.equal(loadRank(tensor), rank),
+                  [&](Index dim, ValueRange soFar) {
+                    Index size = loadSize(tensor, dim),
+                          fixed = wanted.loadSize(tensor, dim);
+                    Index right =
+                        b.select(b.less(fixed, 0), max(size, 0), fixed);
+                    return Values{b.both(soFar[0], b.equal(size, right))};
+                  })[0];
+  };
+  Index misfit =
+      b.index(b.loop({0, types.size()}, 1, b.value(types.size()),
+                     [&](Index tensor, ValueRange first) {
+                       Index known = b.index(first[0]);
+                       return Values{b.value(
+                           b.select(fits(tensor), known, min(known, tensor)))};
+                     })[0]);
+  for (size_t tensor : llvm::seq(types.size()))
+    require(b, b.less(tensor, misfit), GLU_BAD_ARGUMENT, describe(tensor));
+}
+
+Interval TensorArray::getBytes(Index tensor, const TensorArray &table) const {
+  Value elementBytes = b.value(b.loadIndex(table.array, atData(tensor)));
+  Value bytes = b.loop(
+      {0, loadRank(tensor)}, 1, elementBytes, [&](Index dim, ValueRange soFar) {
+        return KernelBuilder::Values{
+            b.value(b.index(soFar[0]) * loadSize(tensor, dim))};
+      })[0];
+  Index begin = b.loadIndex(array, atData(tensor));
+  return {begin, begin + b.index(bytes)};
+}
 
 func::FuncOp EntryPointEmitter::startFunction(StringRef name, size_t pointers) {
   auto entry = func::FuncOp::create(
@@ -101,70 +148,99 @@ func::FuncOp EntryPointEmitter::startFunction(StringRef name, size_t pointers) {
   return entry;
 }
 
-std::vector<TensorField> EntryPointEmitter::getFields(Value array,
-                                                      ArrayRef<Type> types) {
-  std::vector<TensorField> fields;
-  for (auto [position, type] : llvm::enumerate(types))
-    fields.push_back({b, array, position, type});
-  return fields;
+/// Constant tensors with the shapes of `types`, which hold the bytes of one
+/// element in place of their data.
+TensorArray EntryPointEmitter::emitTable(ArrayRef<Type> types) {
+  SmallVector<int64_t> words;
+  for (Type type : types) {
+    ArrayRef<int64_t> shape = getShape(type);
+    words.push_back(getElementBytes(function, getElementTypeOrSelf(type)));
+    words.push_back(shape.size());
+    llvm::append_range(words, shape);
+    words.append(GLU_MAX_RANK - shape.size(), 0);
+  }
+  // LLVM has no empty constant of this kind.
+  words.push_back(0);
+  OpBuilder detached(b.getContext());
+  auto table = LLVM::GlobalOp::create(
+      detached, b.getLoc(),
+      LLVM::LLVMArrayType::get(b.getI64Type(), words.size()),
+      /*isConstant=*/true, LLVM::Linkage::Private, "shapes.table",
+      b.getI64TensorAttr(words));
+  symbols.insert(table);
+  return {b, LLVM::AddressOfOp::create(b, table), types};
+}
+
+/// Calls `callee`, and drops the arguments that it does not use.
+ValueRange EntryPointEmitter::emitCall(func::FuncOp callee,
+                                       function_ref<Value(size_t)> getOperand) {
+  SmallVector<Value> operands;
+  BitVector unused(callee.getNumArguments());
+  for (BlockArgument argument : callee.getArguments()) {
+    if (argument.use_empty())
+      unused.set(argument.getArgNumber());
+    else
+      operands.push_back(getOperand(argument.getArgNumber()));
+  }
+  (void)callee.eraseArguments(unused);
+  return func::CallOp::create(b, callee, operands).getResults();
 }
 
 func::FuncOp EntryPointEmitter::emitQuery(StringRef name) {
   func::FuncOp query = startFunction(name, 4);
   query.setNoInline(true);
   Value context = query.getArgument(0), scratchBytes = query.getArgument(3);
+  TensorArray arguments{b, query.getArgument(1), argumentTypes};
+  TensorArray results{b, query.getArgument(2), resultTypes};
   require(b, b.less(0, b.loadIndex(context, offsetof(GluContext, threads))),
           GLU_BAD_ARGUMENT, "the context must offer at least one thread");
+  arguments.requireShapes(emitTable(argumentTypes), [&](size_t position) {
+    return llvm::formatv("argument {0} does not have the shape of {1}",
+                         position, argumentTypes[position])
+        .str();
+  });
 
-  SmallVector<Value> operands;
-  for (const TensorField &argument :
-       getFields(query.getArgument(1), argumentTypes)) {
-    require(b, argument.hasSizes(argument.loadSizes()), GLU_BAD_ARGUMENT,
-            llvm::formatv("argument {0} does not have the shape of {1}",
-                          argument.position, argument.type));
-    operands.push_back(argument.load());
-  }
+  TensorArray table = emitTable(resultTypes);
+  b.loop({0, resultTypes.size()}, 1, [&](Index result) {
+    Index rank = table.loadRank(result);
+    b.store(b.value(rank), results.array, TensorArray::atRank(result));
+    b.loop({0, rank}, 1, [&](Index dim) {
+      Value size = b.value(table.loadSize(result, dim));
+      b.store(size, results.array, TensorArray::atSize(result, dim));
+    });
+  });
 
   auto sizes = symbols.lookup<func::FuncOp>(
       function->getAttrOfType<FlatSymbolRefAttr>(kQueryAttr).getAttr());
-  ValueRange answers = func::CallOp::create(b, sizes, operands).getResults();
-  for (const TensorField &result :
-       getFields(query.getArgument(2), resultTypes)) {
-    size_t rank = result.getShape().size();
-    b.store(b.value(rank), result.array, result.atRank());
-    for (size_t dim : llvm::seq(rank))
-      b.store(answers[dim], result.array, result.atSize(dim));
-    answers = answers.drop_front(rank);
-  }
-  b.store(answers.front(), scratchBytes, 0);
+  ValueRange answers = emitCall(
+      sizes, [&](size_t position) { return arguments.load(position); });
+  size_t next = 0;
+  for (auto [result, type] : llvm::enumerate(resultTypes))
+    for (auto [dim, size] : llvm::enumerate(getShape(type)))
+      if (ShapedType::isDynamic(size))
+        b.store(answers[next++], results.array,
+                TensorArray::atSize(result, dim));
+  b.store(answers.back(), scratchBytes, 0);
   return query;
 }
 
-/// A loop over a table, as a model has too many pairs to spell out.
-void EntryPointEmitter::requireDisjoint(ArrayRef<TensorField> arguments,
-                                        ArrayRef<TensorField> results) {
-  constexpr int64_t kBegin = 0, kEnd = 8, kRow = 16;
-  int64_t count = 0;
-  Value table = b.allocateBytes((arguments.size() + results.size()) * kRow);
-  for (const TensorField &field :
-       llvm::concat<const TensorField>(arguments, results)) {
-    Index bytes = getElementBytes(function, getElementTypeOrSelf(field.type));
-    for (Index size : field.loadSizes())
-      bytes = bytes * size;
-    Index begin = b.getAddress(field.loadData());
-    b.store(b.value(begin), table, count * kRow + kBegin);
-    b.store(b.value(begin + bytes), table, count * kRow + kEnd);
-    ++count;
-  }
-  b.loop({arguments.size(), count}, 1, [&](Index result) {
-    b.loop({0, result}, 1, [&](Index other) {
-      auto read = [&](Index row, int64_t column) {
-        return b.loadIndex(table, row * kRow + column);
-      };
-      Index begin = max(read(result, kBegin), read(other, kBegin));
-      Index end = min(read(result, kEnd), read(other, kEnd));
+void EntryPointEmitter::requireDisjoint(const TensorArray &arguments,
+                                        const TensorArray &results) {
+  TensorArray argumentTable = emitTable(argumentTypes);
+  TensorArray resultTable = emitTable(resultTypes);
+  b.loop({0, resultTypes.size()}, 1, [&](Index result) {
+    Interval written = results.getBytes(result, resultTable);
+    auto requireApart = [&](Interval other) {
+      Index begin = max(written.begin, other.begin),
+            end = min(written.end, other.end);
       require(b, b.lessOrEqual(end, begin), GLU_BAD_ARGUMENT,
               "a result overlaps an argument or another result");
+    };
+    b.loop({0, argumentTypes.size()}, 1, [&](Index other) {
+      requireApart(arguments.getBytes(other, argumentTable));
+    });
+    b.loop({0, result}, 1, [&](Index other) {
+      requireApart(results.getBytes(other, resultTable));
     });
   });
 }
@@ -172,20 +248,20 @@ void EntryPointEmitter::requireDisjoint(ArrayRef<TensorField> arguments,
 void EntryPointEmitter::emitEntry(StringRef name, func::FuncOp query) {
   func::FuncOp entry = startFunction(name, 3);
   Value context = entry.getArgument(0);
-  std::vector<TensorField> arguments =
-      getFields(entry.getArgument(1), argumentTypes);
-  std::vector<TensorField> results =
-      getFields(entry.getArgument(2), resultTypes);
+  TensorArray arguments{b, entry.getArgument(1), argumentTypes};
+  TensorArray results{b, entry.getArgument(2), resultTypes};
 
-  Value expected = b.allocateBytes(results.size() * sizeof(GluTensor));
+  TensorArray wanted{b, b.allocateBytes(resultTypes.size() * sizeof(GluTensor)),
+                     resultTypes};
   Value needed = b.allocateBytes(sizeof(int64_t));
   func::CallOp::create(
-      b, query, ValueRange{context, entry.getArgument(1), expected, needed});
-  for (auto [result, wanted] :
-       llvm::zip(results, getFields(expected, resultTypes)))
-    require(b, result.hasSizes(wanted.loadSizes()), GLU_BAD_ARGUMENT,
-            "result " + Twine(result.position) +
-                " does not have the sizes that the query gives");
+      b, query, ValueRange{context, arguments.array, wanted.array, needed});
+  results.requireShapes(wanted, [](size_t position) {
+    return llvm::formatv(
+               "result {0} does not have the sizes that the query gives",
+               position)
+        .str();
+  });
   requireDisjoint(arguments, results);
 
   Value scratch = b.loadPointer(context, offsetof(GluContext, scratch));
@@ -195,13 +271,13 @@ void EntryPointEmitter::emitEntry(StringRef name, func::FuncOp query) {
   require(b, b.equal(b.getAddress(scratch) % GLU_SCRATCH_ALIGNMENT, 0),
           GLU_BAD_ARGUMENT, "the scratch memory is not aligned");
 
-  SmallVector<Value> operands;
-  for (const TensorField &argument : arguments)
-    operands.push_back(argument.load());
-  operands.push_back(b.wrap(scratchType, scratch, offered));
-  for (const TensorField &result : results)
-    operands.push_back(result.load());
-  func::CallOp::create(b, function, operands);
+  size_t count = argumentTypes.size();
+  emitCall(function, [&](size_t position) {
+    if (position == count)
+      return b.wrap(scratchType, scratch, offered);
+    return position < count ? arguments.load(position)
+                            : results.load(position - count - 1);
+  });
 }
 
 LogicalResult glu::addEntryPoints(func::FuncOp function, SymbolTable &symbols) {

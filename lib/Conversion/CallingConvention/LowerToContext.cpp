@@ -230,9 +230,14 @@ void LowerToContextPass::runOnOperation() {
     return signalPassFailure();
   StatusLowering(module).run();
 
-  for (auto function : module.getOps<func::FuncOp>())
+  // Upstream's conversion carries over neither visibility nor `no_inline`.
+  Builder b(module);
+  for (auto function : module.getOps<func::FuncOp>()) {
     if (function.isPrivate() && !function.isExternal())
       function->setAttr(
           "llvm.linkage",
           LLVM::LinkageAttr::get(&getContext(), LLVM::Linkage::Internal));
+    if (function.getNoInline())
+      function->setAttr("passthrough", b.getStrArrayAttr({"noinline"}));
+  }
 }

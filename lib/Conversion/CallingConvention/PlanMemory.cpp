@@ -157,8 +157,9 @@ LogicalResult MemoryPlanner::buildQuery() {
   for (OpOperand &result : terminator->getOpOperands()) {
     auto type = dyn_cast<MemRefType>(result.get().getType());
     for (int64_t dim : llvm::seq(type ? type.getRank() : 0)) {
-      Value sized =
-          type.isDynamicDim(dim) ? sizes.evaluate(result.get()) : result.get();
+      if (!type.isDynamicDim(dim))
+        continue;
+      Value sized = sizes.evaluate(result.get());
       if (!sized)
         return terminator->emitError()
                << "the size of result " << result.getOperandNumber()

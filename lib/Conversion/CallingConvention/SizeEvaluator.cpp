@@ -7,6 +7,7 @@
 #include "SizeEvaluator.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Interfaces/ValueBoundsOpInterface.h"
 
@@ -16,28 +17,18 @@ using namespace mlir::glu;
 /// The size of an address space. Sums of such sizes cannot overflow.
 constexpr int64_t kMaxBufferBytes = int64_t(1) << 47;
 
-bool SizeEvaluator::canClone(Operation *op) const {
-  return op && (isMemoryEffectFree(op) || isa<memref::AllocOp>(op));
-}
-
-void SizeEvaluator::clone(Operation *op) {
-  auto alloc = dyn_cast<memref::AllocOp>(op);
-  if (!alloc) {
-    b.clone(*op, clones);
-    return;
+/// What `value` is computed from, or nothing if that involves memory.
+static std::optional<SmallVector<Value>> getInputs(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (auto branch = dyn_cast_if_present<scf::IfOp>(op);
+      branch && !isMemoryEffectFree(op)) {
+    unsigned result = cast<OpResult>(value).getResultNumber();
+    return SmallVector<Value>{branch.getCondition(),
+                              branch.thenYield().getOperand(result),
+                              branch.elseYield().getOperand(result)};
   }
-  Value nowhere = ub::PoisonOp::create(
-      b, MemRefType::get(ShapedType::kDynamic, b.getI8Type()), nullptr);
-  auto sizes = llvm::map_to_vector(
-      alloc.getDynamicSizes(), [&](Value size) { return clones.lookup(size); });
-  clones.map(
-      alloc.getResult(),
-      memref::ViewOp::create(b, alloc.getType(), nowhere, b.value(0), sizes)
-          .getResult());
-}
-
-/// What `op` and the ops within it take from outside.
-static SmallVector<Value> getInputs(Operation *op) {
+  if (!op || !(isMemoryEffectFree(op) || isa<memref::AllocOp>(op)))
+    return std::nullopt;
   SmallVector<Value> inputs;
   op->walk([&](Operation *nested) {
     for (Value operand : nested->getOperands())
@@ -45,6 +36,24 @@ static SmallVector<Value> getInputs(Operation *op) {
         inputs.push_back(operand);
   });
   return inputs;
+}
+
+void SizeEvaluator::clone(Value value, ArrayRef<Value> inputs) {
+  Operation *op = value.getDefiningOp();
+  if (isMemoryEffectFree(op)) {
+    b.clone(*op, clones);
+    return;
+  }
+  auto known = llvm::map_to_vector(
+      inputs, [&](Value input) { return clones.lookup(input); });
+  if (isa<scf::IfOp>(op))
+    return clones.map(
+        value, b.createOrFold<arith::SelectOp>(known[0], known[1], known[2]));
+  Value nowhere = ub::PoisonOp::create(
+      b, MemRefType::get(ShapedType::kDynamic, b.getI8Type()), nullptr);
+  clones.map(value, memref::ViewOp::create(b, value.getType(), nowhere,
+                                           b.value(0), known)
+                        .getResult());
 }
 
 // Not recursive: a size may be handed down through every layer of a model.
@@ -55,24 +64,38 @@ Value SizeEvaluator::evaluate(Value value) {
   SmallVector<Value> stack{value};
   while (!stack.empty()) {
     Value current = stack.back();
-    Operation *op = current.getDefiningOp();
     if (!isOpen(current)) {
       stack.pop_back();
       continue;
     }
-    if (!canClone(op)) {
+    std::optional<SmallVector<Value>> inputs = getInputs(current);
+    if (!inputs || llvm::any_of(*inputs, [&](Value input) {
+          return unknown.contains(input);
+        }))
       unknown.insert(current);
-      continue;
-    }
-    SmallVector<Value> inputs = getInputs(op);
-    if (auto *open = llvm::find_if(inputs, isOpen); open != inputs.end())
+    else if (auto *open = llvm::find_if(*inputs, isOpen); open != inputs->end())
       stack.push_back(*open);
-    else if (llvm::any_of(inputs, [&](Value v) { return unknown.contains(v); }))
-      unknown.insert(current);
     else
-      clone(op);
+      clone(current, *inputs);
   }
   return clones.lookupOrNull(value);
+}
+
+Value SizeEvaluator::evaluateBound(OpFoldResult size) {
+  auto value = dyn_cast<Value>(size);
+  if (Value exact = value ? evaluate(value) : b.value(b.index(size)))
+    return exact;
+  // The tiles of a loop are no larger than the tile size.
+  FailureOr<int64_t> bound = ValueBoundsConstraintSet::computeConstantBound(
+      presburger::BoundType::UB, size, /*stopCondition=*/nullptr,
+      /*closedUB=*/true);
+  if (succeeded(bound))
+    return b.value(*bound);
+  if (auto smaller = value.getDefiningOp<arith::MinSIOp>())
+    for (Value operand : smaller->getOperands())
+      if (Value limit = evaluateBound(operand))
+        return limit;
+  return nullptr;
 }
 
 FailureOr<Index> SizeEvaluator::evaluateBytes(memref::AllocOp alloc) {
@@ -90,18 +113,10 @@ FailureOr<Index> SizeEvaluator::evaluateBytes(memref::AllocOp alloc) {
                                                       value, b.value(limit)));
   };
   for (OpFoldResult size : alloc.getMixedSizes()) {
-    Value factor =
-        isa<Value>(size) ? evaluate(cast<Value>(size)) : b.value(b.index(size));
-    if (!factor) {
-      // The tiles of a loop are no larger than the tile size.
-      FailureOr<int64_t> bound = ValueBoundsConstraintSet::computeConstantBound(
-          presburger::BoundType::UB, size, /*stopCondition=*/nullptr,
-          /*closedUB=*/true);
-      if (failed(bound))
-        return alloc.emitError("the size of this tensor depends on data, but "
-                               "must follow from the arguments' sizes");
-      factor = b.value(*bound);
-    }
+    Value factor = evaluateBound(size);
+    if (!factor)
+      return alloc.emitError("the size of this tensor depends on data, but "
+                             "must follow from the arguments' sizes");
     auto product = arith::MulUIExtendedOp::create(b, bytes, factor);
     bytes = product.getLow();
     requireAtMost(product.getHigh(), 0);

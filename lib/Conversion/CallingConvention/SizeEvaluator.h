@@ -23,7 +23,7 @@ public:
     clones.map(from, to);
   }
 
-  /// Null if `value` depends on memory or on control flow. A memref has the
+  /// Null if `value` depends on memory or on a loop. A memref has the
   /// right sizes, but no data.
   Value evaluate(Value value);
 
@@ -31,8 +31,9 @@ public:
   FailureOr<Index> evaluateBytes(memref::AllocOp alloc);
 
 private:
-  bool canClone(Operation *op) const;
-  void clone(Operation *op);
+  void clone(Value value, ArrayRef<Value> inputs);
+  /// `size` or a limit of it; null if there is none.
+  Value evaluateBound(OpFoldResult size);
 
   KernelBuilder &b;
   IRMapping clones;

@@ -59,31 +59,28 @@ int64_t BlockKernel::getMaxTokens(ScheduleAttr schedule) {
                                      tokens.getConstant().value_or(block)}));
 }
 
-TokenBlock BlockKernel::getInput(ScheduleAttr schedule, size_t stage,
-                                 Value memory, Index tokens) {
-  return {{memory, 0},
-          tokens,
-          widths[stage],
-          {schedule.getTilings()[stage], dots[stage]}};
-}
-
 SmallVector<Value> BlockKernel::allocateScratch() {
   SmallVector<Value> scratch;
   for (auto [stage, dot] : llvm::enumerate(dots)) {
-    Index size = 0;
-    for (auto schedule : op.getSchedulesAttr().getAsRange<ScheduleAttr>())
-      size = max(size, getInput(schedule, stage, /*memory=*/nullptr,
-                                min(tokens, getMaxTokens(schedule)))
-                           .getSize());
+    Index rows = 0, columns = 0;
+    for (auto schedule : op.getSchedulesAttr().getAsRange<ScheduleAttr>()) {
+      rows = max(rows, getMaxTokens(schedule));
+      columns = max(columns, roundUp(widths[stage],
+                                     schedule.getTilings()[stage].getDepth()));
+    }
+    SmallVector<Value> sizes{b.value(min(tokens, rows)), b.value(columns)};
+    auto type = MemRefType::get({ShapedType::kDynamic, ShapedType::kDynamic},
+                                dot.operandType);
     scratch.push_back(memref::AllocOp::create(
-        b, MemRefType::get(ShapedType::kDynamic, dot.operandType),
-        b.value(size), b.getI64IntegerAttr(kCacheLineBytes)));
+        b, type, sizes, b.getI64IntegerAttr(kCacheLineBytes)));
   }
   return scratch;
 }
 
 void BlockKernel::emit(ValueRange scratch, Index threads, Outliner &outliner) {
-  environment = {scratch, threads, &outliner};
+  environment = {{}, threads, &outliner};
+  for (Value buffer : scratch)
+    environment.scratch.push_back(b.flatten(buffer).origin);
   b.when(b.less(0, tokens),
          [&] { emitDispatch(op.getSchedulesAttr().getValue()); });
 }
@@ -109,7 +106,10 @@ void BlockKernel::emitSchedule(ScheduleAttr schedule) {
   b.forEachPiece({0, tokens}, blockTokens, [&](Interval block) {
     Batch batch{block.begin, maxTokens, {}};
     for (auto [stage, memory] : llvm::enumerate(environment.scratch))
-      batch.inputs.push_back(getInput(schedule, stage, memory, block.size()));
+      batch.inputs.push_back({memory,
+                              block.size(),
+                              widths[stage],
+                              {schedule.getTilings()[stage], dots[stage]}});
     emitCopyIn(batch);
     for (size_t stage : llvm::seq(projections.size()))
       emitProjection(batch, stage);

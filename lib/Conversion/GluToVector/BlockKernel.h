@@ -47,14 +47,12 @@ private:
 
   /// What `emit` was given.
   struct Environment {
-    ValueRange scratch;
+    SmallVector<Pointer, 2> scratch;
     Index threads;
     Outliner *outliner = nullptr;
   };
 
   int64_t getMaxTokens(ScheduleAttr schedule);
-  TokenBlock getInput(ScheduleAttr schedule, size_t stage, Value memory,
-                      Index tokens);
 
   void emitDispatch(ArrayRef<Attribute> schedules);
   void emitSchedule(ScheduleAttr schedule);

@@ -20,6 +20,8 @@ from .results import Cell, Timing
 from .worker import Worker, WorkerError
 
 TURN_MS = 25
+# How many times its effort a cell may take while something disturbs it.
+PATIENCE = 3
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,10 @@ class Race(contextlib.ExitStack):
             with self._dropping_on_error(contestant):
                 path = str(self._problem.input_path)
                 facts[contestant] = worker.ask(do="bind", path=path, tokens=cell.tokens)
-                worker.ask(do="time", ms=TURN_MS)  # Warms up.
+                # A virtual machine's host may have unmapped a copy that lay idle.
+                calls = 0
+                while calls < self._copies:
+                    calls += len(worker.ask(do="time", ms=TURN_MS)["ms"])
 
         rounds = self._take_turns(effort)
 
@@ -101,9 +106,16 @@ class Race(contextlib.ExitStack):
 
     def _take_turns(self, effort: Effort) -> dict[Contestant, list[float]]:
         rounds: dict[Contestant, list[float]] = {contestant: [] for contestant in self._workers}
-        deadline = time.monotonic() + effort.seconds_per_contestant * len(rounds)
+        start = time.monotonic()
+        budget = effort.seconds_per_contestant * len(rounds)
         finished = 0
-        while self._workers and (finished < effort.rounds or time.monotonic() < deadline):
+        while self._workers:
+            patience = PATIENCE if any(map(is_unsettled, rounds.values())) else 1
+            if (
+                finished >= patience * effort.rounds
+                and time.monotonic() - start >= patience * budget
+            ):
+                break
             for contestant in random.sample(list(self._workers), len(self._workers)):
                 if finished and is_far_behind(contestant, rounds):
                     continue
@@ -113,6 +125,10 @@ class Race(contextlib.ExitStack):
                     rounds[contestant].append(median(calls[1:] or calls))
             finished += 1
         return rounds
+
+
+def is_unsettled(times: list[float]) -> bool:
+    return bool(times) and median(times) > 1.25 * min(times)
 
 
 def is_far_behind(contestant: Contestant, rounds: dict[Contestant, list[float]]) -> bool:

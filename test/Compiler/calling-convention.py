@@ -1,0 +1,48 @@
+"""A C caller gets right results, and a status and a message for each mistake."""
+
+# REQUIRES: numpy, ml_dtypes, clang
+# RUN: %python %s %t
+
+import sys
+
+from support.c_host import assert_right, call, link, make_block
+
+BAD_ARGUMENT, CHECK_FAILED, OUT_OF_MEMORY = 1, 2, 3
+HOST = [sys.argv[1]]
+
+
+def assert_refused(done, status, message):
+    assert (done.returncode, done.stdout) == (status, b""), done
+    assert message in done.stderr.decode(), done.stderr
+
+
+for prepare in [True, False]:
+    program, arguments, wanted = make_block("f32", 41)
+    link(program, HOST[0], f"prepare-weights={prepare}", ["-march=native"])
+    pooled = call(HOST, arguments, "f32")
+    assert_right(pooled, wanted, "f32")
+    assert call(HOST, arguments, "f32", "no-pool").stdout == pooled.stdout
+
+for fault, status, message in [
+    ("overlap", BAD_ARGUMENT, "a result overlaps an argument"),
+    ("no-threads", BAD_ARGUMENT, "at least one thread"),
+    ("odd-scratch", BAD_ARGUMENT, "not aligned"),
+    ("small-result", BAD_ARGUMENT, "result 0 does not have the sizes"),
+    ("small-scratch", OUT_OF_MEMORY, "smaller than the query asks for"),
+]:
+    assert_refused(call(HOST, arguments, "f32", fault), status, message)
+
+for wrong in [arguments[2][:-1], arguments[2][0]]:
+    changed = [*arguments[:2], wrong, *arguments[3:]]
+    assert_refused(call(HOST, changed, "f32"), BAD_ARGUMENT, "argument 2 does not have the shape")
+
+ADD = """
+func.func @main(%a: tensor<?xf32>, %b: tensor<?xf32>) -> tensor<?xf32> {
+  %sum = linalg.add ins(%a, %b : tensor<?xf32>, tensor<?xf32>) outs(%a : tensor<?xf32>)
+      -> tensor<?xf32>
+  return %sum : tensor<?xf32>
+}"""
+link(ADD, HOST[0], "target=native", ["-march=native"])
+row = arguments[0][0]
+assert_right(call(HOST, [row, row], "f32"), 2 * row, "f32")
+assert_refused(call(HOST, [row, row[1:]], "f32"), CHECK_FAILED, "3:10: linalg.add: dimension 0")

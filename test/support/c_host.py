@@ -1,0 +1,53 @@
+"""Compiles a program ahead of time and calls it from C, with nothing but libc."""
+
+import os
+import re
+import struct
+import subprocess
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+
+from .blocks import ACTIVATIONS, Block, write
+from .runner import TOLERANCES, optimize, succeed
+
+TESTS = Path(__file__).parents[1]
+DTYPES = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
+
+
+def link(program, path, options, clang_flags):
+    lowered = optimize(program, f"--glu-to-cpu={options}")
+    code = succeed("mlir-translate", "--mlir-to-llvmir", stdin=lowered)
+    sources = [TESTS / "Compiler/Inputs/host.c", "-I", TESTS.parent / "include", "-x", "ir", "-"]
+    succeed("clang", "-O2", "-w", *clang_flags, *sources, "-o", path, stdin=code)
+
+
+def call(command, arguments, type, *fault):
+    tensors = b""
+    for argument in arguments:
+        data = argument.tobytes()
+        sizes = [*argument.shape, *[0] * (8 - argument.ndim)]
+        tensors += struct.pack("10q", len(data), argument.ndim, *sizes) + data
+    command = [*map(os.fspath, command), str(np.dtype(DTYPES[type]).itemsize), *fault]
+    return subprocess.run(command, input=tensors, capture_output=True, timeout=120)
+
+
+def make_block(type, tokens, activation="silu", **changes):
+    """A program, arguments and result, with tails in every dimension."""
+    types = dict.fromkeys(["activation_type", "up_type", "down_type", "result_type"], type)
+
+    def gate(g, v):
+        return ACTIVATIONS[activation](g) * v
+
+    block = Block((tokens,), 149, 277, 149, gate, dynamic=True, **types, **changes)
+    program, arguments, (wanted,) = write(block, "linalg")
+    signature = re.findall(r"x(b?f\d+)>", program)
+    typed = [data.astype(DTYPES[name]) for data, name in zip(arguments, signature, strict=False)]
+    return program, typed, wanted
+
+
+def assert_right(done, wanted, type):
+    assert done.returncode == 0, done.stderr.decode()
+    got = np.frombuffer(done.stdout, DTYPES[type]).astype(float).reshape(wanted.shape)
+    assert np.linalg.norm(got - wanted) <= TOLERANCES[type] * np.linalg.norm(wanted)
