@@ -68,9 +68,9 @@ static TilingAttr chooseTiling(const Projection &projection, DotStep dot,
   int64_t tokens = target.registers / 4, vectors = target.panelVectors;
   int64_t units = vectors * dot.lanes;
   if (order == Order::InOut && streamsInPlace) {
-    // Each feature is a stream of its own.
-    int64_t depth =
-        std::max(dot.lanes, int64_t(16)) * (isMemoryBound ? 1 : dot.depth);
+    // Each feature is a stream of its own, and the hardware follows few.
+    constexpr int64_t kRowStreams = 16;
+    int64_t depth = kRowStreams * (isMemoryBound ? 1 : dot.depth);
     int64_t sumBytes = std::min<int64_t>(target.l2Bytes / 2, 256 << 10);
     return TilingAttr::get(context, Form::Outer, tokens, vectors, depth,
                            getWidth(sumBytes, units), /*prefetch=*/depth);

@@ -40,6 +40,7 @@ public:
       : b(b), input(input), product(product), geometry(input.geometry),
         tiling(geometry.tiling), dot(geometry.dot),
         tileTokens(std::min(tiling.getTokens(), maxTokens)),
+        prefetchesInput(!geometry.isInner() && maxTokens > 8 * tileTokens),
         units(b.index(weight.getUnits(b, b.getLoc()))),
         weights(b, weight, dot) {
     padded =
@@ -79,11 +80,14 @@ private:
   TilingAttr tiling;
   DotStep dot;
   int64_t tileTokens;
+  /// A block of many tokens outgrows the second-level cache, so a register tile
+  /// fetches the input of the next but one.
+  bool prefetchesInput;
   Index units;
   WeightView weights;
   /// The units between those of one tile. The inner form takes them far apart,
   /// so that each accumulator reads on through neighbouring rows: the hardware
-  /// fetches a long stream half again as fast as many short ones.
+  /// fetches a long stream faster than many short ones.
   Index spacing = 1;
   Pointer padded, staged;
 };
@@ -210,6 +214,8 @@ void MultiplyEmitter::emitRegisterTile(const WeightTile &tile, Index token,
         tile.ahead.at(0, index * geometry.getVectorUnits())
             .prefetchOperand(firstAhead + position * aheadPerStep);
     }
+    if (prefetchesInput)
+      b.prefetch(firstInput + (position * step + 2 * tiling.getDepth()) * rows);
     for (int64_t row : llvm::seq(rows)) {
       Value x =
           loadInput(firstInput + position * step + row * tiling.getDepth());
