@@ -11,6 +11,11 @@ find_path(onednn_include oneapi/dnnl/dnnl.hpp NO_CACHE
   HINTS ${PROJECT_BINARY_DIR}/onednn/include)
 find_library(onednn_library dnnl NO_CACHE HINTS ${PROJECT_BINARY_DIR}/onednn/lib)
 if(onednn_include AND onednn_library)
+  # The worker uses the interface of version 3; Debian 12 has version 2.
+  file(STRINGS ${onednn_include}/oneapi/dnnl/dnnl_version.h onednn_is_recent
+    REGEX "define DNNL_VERSION_MAJOR +[3-9]")
+endif()
+if(onednn_is_recent)
   add_executable(glu-bench-onednn glu-bench-onednn.cpp)
   target_include_directories(glu-bench-onednn SYSTEM PRIVATE ${onednn_include})
   target_link_libraries(glu-bench-onednn PRIVATE GluBenchServe ${onednn_library})
