@@ -66,5 +66,6 @@ endfunction()
 
 add_subdirectory(include/glu)
 add_subdirectory(lib)
+add_subdirectory(docs)
 add_subdirectory(tools)
 add_subdirectory(test)

@@ -105,8 +105,8 @@ def GluPlanMemoryPass : Pass<"glu-plan-memory", "::mlir::ModuleOp"> {
 def GluOutlineLinalgPass : Pass<"glu-outline-linalg", "::mlir::ModuleOp"> {
   let summary = "Move each linalg op and copy into a function";
   let description = [{
-    Equal ops share a function, so equal layers are compiled once. Sums of f32
-    and f64 may be reordered, which lets LLVM vectorize them.
+    Equal ops share a function, so equal layers are compiled once. Sums of
+    floats may be reordered, which lets LLVM vectorize them.
   }];
   let dependentDialects = ["::mlir::linalg::LinalgDialect"];
 }
