@@ -18,3 +18,6 @@ if(GLU_SANITIZE)
   target_compile_options(GluTensor PRIVATE -fsanitize=fuzzer-no-link)
   add_dependencies(check-glu glu-fuzz-tensors)
 endif()
+
+# Tests compile this themselves; the target tells clang-tidy that it is C.
+add_library(GluTestHost OBJECT EXCLUDE_FROM_ALL Compiler/Inputs/host.c)
