@@ -154,7 +154,7 @@ void StatusLowering::lower(func::FuncOp function) {
     if (auto check = dyn_cast<cf::AssertOp>(op)) {
       auto status = check->getAttrOfType<IntegerAttr>(kStatusAttr);
       branchAt(op, check.getArg(), report,
-               {getStatus(status ? status.getInt() : GLU_CHECK_FAILED),
+               {getStatus(status ? status.getInt() : int64_t(GLU_CHECK_FAILED)),
                 getMessage(b, check.getMsg())});
       continue;
     }
