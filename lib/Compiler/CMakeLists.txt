@@ -1,7 +1,10 @@
 glu_library(GluCompiler
+  Compile.cpp
   Executable.cpp
   InputHints.cpp
+  Loader.cpp
   ObjectCode.cpp
   Pipelines.cpp
   Registration.cpp
+  Target.cpp
   LINK GluCallingConvention GluLeftovers GluMathToArith GluSchedule GluTensor GluToVector GluTransforms)

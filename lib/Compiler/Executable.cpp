@@ -1,4 +1,4 @@
-//===- Executable.cpp - Compile and run in this process -------------------===//
+//===- Executable.cpp - Run a function on host tensors --------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -6,37 +6,26 @@
 
 #include "glu/Compiler/Executable.h"
 
-#include "glu/Compiler/ObjectCode.h"
-#include "glu/Compiler/Pipelines.h"
-#include "glu/Conversion/Passes.h"
 #include "glu/Runtime/Threads.h"
-#include "glu/Schedule/Passes.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Pass/PassManager.h"
-#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::glu;
 
-//===----------------------------------------------------------------------===//
-// Compiling
-//===----------------------------------------------------------------------===//
-
-/// A copy of `module` whose only public function is `entry`.
-static OwningOpRef<ModuleOp> selectEntry(ModuleOp module, StringRef entry) {
-  OwningOpRef<ModuleOp> copy = module.clone();
-  auto selected = copy->lookupSymbol<func::FuncOp>(entry);
-  if (!selected || selected.isExternal()) {
-    emitError(module.getLoc()) << "there is no function @" << entry;
+std::unique_ptr<Executable> Executable::compile(ModuleOp module,
+                                                const CompileOptions &options) {
+  FailureOr<CompiledModule> compiled = glu::compile(module, options);
+  if (failed(compiled))
     return nullptr;
-  }
-  for (auto symbol : copy->getOps<SymbolOpInterface>())
-    symbol.setPrivate();
-  selected.setPublic();
-  return copy;
+  FailureOr<LoadedModule> code = LoadedModule::load(*compiled, module.getLoc());
+  if (failed(code))
+    return nullptr;
+  return std::unique_ptr<Executable>(
+      new Executable(std::move(*code), compiled->functions.front()));
 }
 
+/// `types`, with scalars as tensors of rank 0.
 static SmallVector<RankedTensorType> asTensors(TypeRange types) {
   return llvm::map_to_vector(types, [](Type type) {
     auto shaped = dyn_cast<ShapedType>(type);
@@ -45,80 +34,6 @@ static SmallVector<RankedTensorType> asTensors(TypeRange types) {
                                  getElementTypeOrSelf(type));
   });
 }
-
-Executable::Executable() = default;
-Executable::~Executable() = default;
-
-llvm::Error Executable::load(std::unique_ptr<llvm::MemoryBuffer> object) {
-  if (llvm::Error error = llvm::orc::LLJITBuilder().create().moveInto(jit))
-    return error;
-  return jit->addObjectFile(std::move(object));
-}
-
-llvm::Error Executable::resolve(StringRef name, FunctionType type,
-                                Function &function) {
-  llvm::orc::ExecutorAddr entry, query;
-  if (llvm::Error error = jit->lookup(getEntrySymbol(name)).moveInto(entry))
-    return error;
-  if (llvm::Error error = jit->lookup(getQuerySymbol(name)).moveInto(query))
-    return error;
-  function = {asTensors(type.getInputs()), asTensors(type.getResults()),
-              entry.toPtr<GluEntry>(), query.toPtr<GluQuery>()};
-  return llvm::Error::success();
-}
-
-std::unique_ptr<Executable> Executable::compile(ModuleOp source,
-                                                const CompileOptions &options) {
-  Location loc = source.getLoc();
-  FailureOr<CpuTarget> target = CpuTarget::lookup(options.target, loc);
-  if (failed(target) || failed(target->verifyRunsHere(loc)))
-    return nullptr;
-  OwningOpRef<ModuleOp> module = selectEntry(source, options.entry);
-  if (!module)
-    return nullptr;
-
-  CpuPipelineOptions pipeline;
-  pipeline.target = options.target;
-  pipeline.prepareWeights = options.prepareWeights;
-  pipeline.plain = options.plain;
-  auto run = [&](auto buildPipeline) {
-    PassManager passes(source.getContext());
-    // The translation to LLVM verifies the end result.
-    passes.enableVerifier(false);
-    buildPipeline(passes, pipeline);
-    return passes.run(*module);
-  };
-
-  if (failed(run(buildCpuTensorPipeline)))
-    return nullptr;
-  SmallVector<std::pair<std::string, FunctionType>, 2> signatures;
-  for (auto function : module->getOps<func::FuncOp>())
-    if (function.isPublic())
-      signatures.emplace_back(function.getName(), function.getFunctionType());
-  if (failed(run(buildCpuLoweringPipeline)))
-    return nullptr;
-  std::unique_ptr<llvm::MemoryBuffer> object = emitObject(*module, *target);
-  if (!object)
-    return nullptr;
-
-  std::unique_ptr<Executable> executable(new Executable);
-  llvm::Error error = executable->load(std::move(object));
-  for (const auto &[name, type] : signatures)
-    if (!error)
-      error = executable->resolve(name, type,
-                                  name == options.entry
-                                      ? executable->main
-                                      : executable->prepare.emplace());
-  if (error) {
-    emitError(loc) << toString(std::move(error));
-    return nullptr;
-  }
-  return executable;
-}
-
-//===----------------------------------------------------------------------===//
-// Running
-//===----------------------------------------------------------------------===//
 
 static GluTensor getView(const HostTensor &tensor) {
   GluTensor view{tensor.data(), tensor.getType().getRank(), {}};
@@ -141,23 +56,25 @@ static llvm::Error checkArguments(ArrayRef<HostTensor> arguments,
   return llvm::Error::success();
 }
 
-llvm::Expected<Invocation> Executable::bind(const Function &function,
+llvm::Expected<Invocation> Executable::bind(const Signature &signature,
                                             ArrayRef<HostTensor> arguments,
-                                            const RunOptions &options) {
-  if (llvm::Error error = checkArguments(arguments, function.arguments))
+                                            const RunOptions &options) const {
+  if (llvm::Error error =
+          checkArguments(arguments, asTensors(signature.type.getInputs())))
     return error;
+  auto [entry, query] = code.lookup(signature);
   Invocation call;
-  call.entry = function.entry;
+  call.entry = entry;
   call.context = createContext(options.threads);
   call.arguments.assign(arguments);
   call.argumentViews = llvm::map_to_vector(arguments, getView);
-  call.resultViews.resize(function.results.size());
-  if (function.query(&call.context, call.argumentViews.data(),
-                     call.resultViews.data(), &call.context.scratchBytes))
+  call.resultViews.resize(signature.type.getNumResults());
+  if (query(&call.context, call.argumentViews.data(), call.resultViews.data(),
+            &call.context.scratchBytes))
     return llvm::createStringError(Twine(call.context.message));
 
-  for (auto [type, view] :
-       llvm::zip_equal(function.results, call.resultViews)) {
+  for (auto [type, view] : llvm::zip_equal(
+           asTensors(signature.type.getResults()), call.resultViews)) {
     llvm::Expected<HostTensor> result = HostTensor::allocate(
         type.clone(ArrayRef(view.sizes, view.rank)), options.placement);
     if (!result)
@@ -180,17 +97,18 @@ llvm::Expected<Invocation> Executable::bind(const Function &function,
 
 llvm::Expected<Invocation> Executable::bind(ArrayRef<HostTensor> arguments,
                                             const RunOptions &options) const {
-  if (!prepare)
-    return bind(main, arguments, options);
+  if (!function.prepare)
+    return bind(function.main, arguments, options);
 
-  llvm::Expected<Invocation> packing = bind(*prepare, arguments, options);
+  llvm::Expected<Invocation> packing =
+      bind(*function.prepare, arguments, options);
   if (!packing)
     return packing.takeError();
   if (llvm::Error error = packing->run())
     return error;
   SmallVector<HostTensor> withPanels(arguments);
   llvm::append_range(withPanels, packing->getResults());
-  return bind(main, withPanels, options);
+  return bind(function.main, withPanels, options);
 }
 
 llvm::Error Invocation::run() {

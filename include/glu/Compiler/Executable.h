@@ -1,4 +1,4 @@
-//===- Executable.h - Compile and run in this process ---------------------===//
+//===- Executable.h - Run a function on host tensors ----------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -7,31 +7,10 @@
 #ifndef GLU_COMPILER_EXECUTABLE_H
 #define GLU_COMPILER_EXECUTABLE_H
 
-#include "glu-c/Abi.h"
+#include "glu/Compiler/Loader.h"
 #include "glu/Tensor/HostTensor.h"
-#include "mlir/IR/BuiltinOps.h"
-
-namespace llvm {
-class MemoryBuffer;
-namespace orc {
-class LLJIT;
-} // namespace orc
-} // namespace llvm
 
 namespace mlir::glu {
-
-struct CompileOptions {
-  /// The function to compile. All that it does not use is dropped.
-  std::string entry = "main";
-  /// `native`, or an LLVM CPU name whose instructions this machine has.
-  std::string target = "native";
-  /// Pack the weights when arguments are bound, instead of reading them as
-  /// they lie on each run.
-  bool prepareWeights = false;
-  /// Compile the program as it is written, to plain loops and libm calls,
-  /// with none of the glu kernels or approximations. For references.
-  bool plain = false;
-};
 
 struct RunOptions {
   int64_t threads = 1;
@@ -67,11 +46,10 @@ private:
 /// One function of a module, compiled to machine code.
 class Executable {
 public:
-  /// Compiles a copy of `module`. On failure, emits a diagnostic and returns
-  /// null.
+  /// Compiles and loads the function that `options` names. On failure, emits a
+  /// diagnostic and returns null.
   static std::unique_ptr<Executable> compile(ModuleOp module,
                                              const CompileOptions &options);
-  ~Executable();
 
   /// Checks the arguments, a scalar being a tensor of rank 0, and allocates
   /// what a run needs. Prepares the weights if that was asked for; later
@@ -80,25 +58,15 @@ public:
                                   const RunOptions &options) const;
 
 private:
-  /// A compiled function, with its scalars as tensors of rank 0.
-  struct Function {
-    SmallVector<RankedTensorType> arguments, results;
-    GluEntry *entry = nullptr;
-    GluQuery *query = nullptr;
-  };
+  Executable(LoadedModule code, CompiledFunction function)
+      : code(std::move(code)), function(std::move(function)) {}
 
-  Executable();
+  llvm::Expected<Invocation> bind(const Signature &signature,
+                                  ArrayRef<HostTensor> arguments,
+                                  const RunOptions &options) const;
 
-  llvm::Error load(std::unique_ptr<llvm::MemoryBuffer> object);
-  llvm::Error resolve(StringRef name, FunctionType type, Function &function);
-
-  static llvm::Expected<Invocation> bind(const Function &function,
-                                         ArrayRef<HostTensor> arguments,
-                                         const RunOptions &options);
-
-  std::unique_ptr<llvm::orc::LLJIT> jit;
-  Function main;
-  std::optional<Function> prepare;
+  LoadedModule code;
+  CompiledFunction function;
 };
 
 } // namespace mlir::glu
