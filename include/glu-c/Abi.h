@@ -23,6 +23,8 @@ typedef enum GluStatus {
   GLU_CHECK_FAILED = 2,
   /// The scratch memory is too small, or a size overflows.
   GLU_OUT_OF_MEMORY = 3,
+  /// The processor cannot run this code, or the GPU's driver refused a call.
+  GLU_DEVICE_ERROR = 4,
 } GluStatus;
 
 /// A dense row-major tensor. A scalar has rank 0; an i1 takes one byte.
@@ -49,6 +51,9 @@ typedef struct GluContext {
   int64_t scratchBytes;
   /// Set by a call that fails, to text that lives as long as the code.
   const char *message;
+  /// For GPU code: the `CUstream` to launch on. Tensors and scratch memory are
+  /// then on the device; scalar arguments stay on the host.
+  void *stream;
 } GluContext;
 
 /// `glu_NAME` runs the function NAME. Results must have the sizes that the

@@ -87,9 +87,10 @@ static LogicalResult verifyTiling(Operation *op, const Projection &projection,
 
 LogicalResult glu::verifySchedules(BlockOpInterface op,
                                    const CpuTarget &target) {
-  if (!op.getSchedulesAttr())
+  SmallVector<ScheduleAttr> schedules = op.getSchedules<ScheduleAttr>();
+  if (schedules.empty())
     return op.emitOpError("has no schedules; run --glu-plan first");
-  for (auto schedule : op.getSchedulesAttr().getAsRange<ScheduleAttr>())
+  for (ScheduleAttr schedule : schedules)
     for (auto [projection, tiling, dot] :
          llvm::zip_equal(op.getProjections(), schedule.getTilings(),
                          selectDotSteps(op, target)))

@@ -100,13 +100,10 @@ void Packer::finish() {
 
 /// The inner form, which a user may have asked for, does not read panels.
 static bool acceptsPanels(BlockOpInterface op, size_t projection) {
-  ArrayAttr schedules = op.getSchedulesAttr();
-  return !schedules ||
-         llvm::none_of(schedules.getAsRange<ScheduleAttr>(),
-                       [&](ScheduleAttr schedule) {
-                         return schedule.getTilings()[projection].getForm() ==
-                                Form::Inner;
-                       });
+  return llvm::none_of(
+      op.getSchedules<ScheduleAttr>(), [&](ScheduleAttr schedule) {
+        return schedule.getTilings()[projection].getForm() == Form::Inner;
+      });
 }
 
 static LogicalResult packWeights(func::FuncOp function, SymbolTable &symbols,

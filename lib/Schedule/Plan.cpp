@@ -123,7 +123,7 @@ struct PlanPass final : glu::impl::GluPlanPassBase<PlanPass> {
     if (failed(cpu))
       return signalPassFailure();
     WalkResult result = getOperation()->walk([&](BlockOpInterface op) {
-      if (!op.getSchedulesAttr())
+      if (op.getSchedules<ScheduleAttr>().empty())
         op.setSchedulesAttr(plan(op, *cpu));
       return WalkResult(verifySchedules(op, *cpu));
     });

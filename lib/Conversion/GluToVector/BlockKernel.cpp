@@ -63,7 +63,7 @@ SmallVector<Value> BlockKernel::allocateScratch() {
   SmallVector<Value> scratch;
   for (auto [stage, dot] : llvm::enumerate(dots)) {
     Index rows = 0, columns = 0;
-    for (auto schedule : op.getSchedulesAttr().getAsRange<ScheduleAttr>()) {
+    for (ScheduleAttr schedule : op.getSchedules<ScheduleAttr>()) {
       rows = max(rows, getMaxTokens(schedule));
       columns = max(columns, roundUp(widths[stage],
                                      schedule.getTilings()[stage].getDepth()));

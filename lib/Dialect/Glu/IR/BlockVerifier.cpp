@@ -30,6 +30,7 @@ private:
   LogicalResult verifyShape(const Twine &name, Type type,
                             ArrayRef<Size *> sizes);
   LogicalResult verifyRegion(const Projection &projection, StringRef name);
+  template <typename AttrT>
   LogicalResult verifySchedules(size_t projections);
   LogicalResult unify(Size &size, int64_t value, const Twine &source,
                       const Twine &noun);
@@ -148,12 +149,13 @@ LogicalResult BlockVerifier::verifyProjection(const Projection &projection,
   return verifyRegion(projection, regionName);
 }
 
+template <typename AttrT>
 LogicalResult BlockVerifier::verifySchedules(size_t projections) {
-  ArrayAttr schedules = op.getSchedulesAttr();
-  if (!schedules)
-    return success();
+  SmallVector<AttrT> schedules = op.getSchedules<AttrT>();
+  if (schedules.size() != op.getSchedulesAttr().size())
+    return op.emitOpError("mixes schedules for CPUs and for GPUs");
   std::optional<int64_t> previous = 0;
-  for (auto schedule : schedules.getAsRange<ScheduleAttr>()) {
+  for (AttrT schedule : schedules) {
     if (schedule.getTilings().size() != projections)
       return op.emitOpError()
              << "has " << projections << " projections, but a schedule has "
@@ -189,7 +191,11 @@ LogicalResult BlockVerifier::verify() {
   if (yielded != op.getInitType().getElementType())
     return op.emitOpError() << "yields " << yielded << ", but outs holds "
                             << op.getInitType().getElementType();
-  return verifySchedules(projections.size());
+  if (!op.getSchedulesAttr())
+    return success();
+  return op.getSchedules<GpuScheduleAttr>().empty()
+             ? verifySchedules<ScheduleAttr>(projections.size())
+             : verifySchedules<GpuScheduleAttr>(projections.size());
 }
 
 LogicalResult glu::verifyBlock(BlockOpInterface op) {

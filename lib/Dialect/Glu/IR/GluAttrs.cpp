@@ -67,10 +67,54 @@ LogicalResult TilingAttr::verify(ErrorEmitter emitError, Form form,
       succeeded(verifyRange(emitError, "width", width, kMaxBlockSide)));
 }
 
+static LogicalResult verifyUpTo(ErrorEmitter emitError,
+                                std::optional<int64_t> upTo) {
+  if (upTo && *upTo < 1)
+    return emitError() << "'up_to' is " << *upTo << ", but must be positive";
+  return success();
+}
+
 LogicalResult ScheduleAttr::verify(ErrorEmitter emitError,
                                    std::optional<int64_t> upTo, int64_t block,
                                    ArrayRef<TilingAttr> tilings) {
-  if (upTo && *upTo < 1)
-    return emitError() << "'up_to' is " << *upTo << ", but must be positive";
-  return verifyRange(emitError, "block", block, kMaxBlockSide);
+  return success(
+      succeeded(verifyUpTo(emitError, upTo)) &&
+      succeeded(verifyRange(emitError, "block", block, kMaxBlockSide)));
+}
+
+LogicalResult GpuTilingAttr::verify(ErrorEmitter emitError, GpuForm form,
+                                    ArrayRef<int64_t> warps, int64_t tokens,
+                                    int64_t units, int64_t depth,
+                                    int64_t stages, int64_t split,
+                                    int64_t cluster, GpuTilingAttr fallback) {
+  if (form == GpuForm::Warps) {
+    if (warps.size() != 3)
+      return emitError() << "'warps' needs a grid: [tokens, units, features]";
+    if (cluster != 1 || fallback)
+      return emitError() << "'warps' takes neither 'cluster' nor 'fallback'";
+  } else {
+    if (!warps.empty() || split != 1)
+      return emitError() << "only 'warps' takes a grid and 'split'";
+    if (!fallback || fallback.getForm() != GpuForm::Warps)
+      return emitError() << "'" << stringifyGpuForm(form)
+                         << "' needs a 'fallback' of the form 'warps'";
+  }
+
+  constexpr int64_t kMaxSide = 1024, kMaxCount = 32;
+  SmallVector<std::tuple<StringRef, int64_t, int64_t>> ranges{
+      {"tokens", tokens, kMaxSide}, {"units", units, kMaxSide},
+      {"depth", depth, kMaxSide},   {"stages", stages, kMaxCount},
+      {"split", split, kMaxCount},  {"cluster", cluster, 2}};
+  for (int64_t count : warps)
+    ranges.emplace_back("warps", count, kMaxCount);
+  for (auto [name, value, limit] : ranges)
+    if (failed(verifyRange(emitError, name, value, limit)))
+      return failure();
+  return success();
+}
+
+LogicalResult GpuScheduleAttr::verify(ErrorEmitter emitError,
+                                      std::optional<int64_t> upTo,
+                                      ArrayRef<GpuTilingAttr> tilings) {
+  return verifyUpTo(emitError, upTo);
 }

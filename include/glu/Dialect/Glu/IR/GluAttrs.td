@@ -159,6 +159,72 @@ def Glu_ScheduleAttr : Glu_Attr<"Schedule", "schedule"> {
   let genVerifyDecl = 1;
 }
 
-def Glu_ScheduleArrayAttr : TypedArrayAttrBase<Glu_ScheduleAttr, "schedules">;
+def Glu_GpuForm : Glu_Enum<"GpuForm", "how a thread block multiplies", [
+  I32EnumCase<"Warps", 0, "warps">,
+  I32EnumCase<"Cooperative", 1, "cooperative">,
+  I32EnumCase<"PingPong", 2, "ping_pong">
+]>;
+
+def Glu_GpuTilingAttr : Glu_Attr<"GpuTiling", "gpu_tiling"> {
+  let summary = "The GPU kernel of one projection";
+  let description = [{
+    A thread block finishes tiles of `tokens x units`. Operands pass through
+    shared memory `depth` features at a time, in a ring of `stages` buffers.
+
+    | Form | Instructions | A tile belongs to |
+    |---|---|---|
+    | `warps` | `cp.async`; `mma.sync`, or f32 FMA | a grid of warps, over tokens, units and features |
+    | `cooperative` | TMA, `wgmma` | two warpgroups, each with half of its tokens |
+    | `ping_pong` | TMA, `wgmma` | one warpgroup, which finishes it while the other multiplies |
+
+    In the first form, `split` blocks share the features of a tile, and their
+    sums are added in a fixed order. In the others, a `cluster` of blocks shares
+    its weights, and `fallback` runs when TMA cannot address an operand.
+
+    ```mlir
+    #glu.gpu_tiling<cooperative, tokens = 128, units = 128, depth = 64, stages = 4,
+        fallback = <warps [2, 2, 1], tokens = 128, units = 64, depth = 32, stages = 4>>
+    ```
+  }];
+  let parameters = (ins
+    EnumParameter<Glu_GpuForm>:$form,
+    OptionalArrayRefParameter<"int64_t">:$warps,
+    "int64_t":$tokens,
+    "int64_t":$units,
+    "int64_t":$depth,
+    "int64_t":$stages,
+    DefaultValuedParameter<"int64_t", "1">:$split,
+    DefaultValuedParameter<"int64_t", "1">:$cluster,
+    OptionalParameter<"GpuTilingAttr">:$fallback
+  );
+  let assemblyFormat = [{
+    `<` $form (` ` `[` $warps^ `]`)? `,`
+    struct($tokens, $units, $depth, $stages, $split, $cluster, $fallback) `>`
+  }];
+  let genVerifyDecl = 1;
+}
+
+def Glu_GpuScheduleAttr : Glu_Attr<"GpuSchedule", "gpu_schedule"> {
+  let summary = "How a block runs on a GPU";
+  let description = [{
+    One kernel for each projection. `up_to` works as in `#glu.schedule`. An op's
+    schedules are all for CPUs or all for GPUs; a planner replaces those of the
+    other kind.
+
+    ```mlir
+    #glu.gpu_schedule<up_to 8, [
+        <warps [1, 1, 4], tokens = 8, units = 16, depth = 128, stages = 4>]>
+    ```
+  }];
+  let parameters = (ins
+    OptionalParameter<"std::optional<int64_t>">:$upTo,
+    ArrayRefParameter<"GpuTilingAttr">:$tilings
+  );
+  let assemblyFormat = "`<` (`up_to` $upTo^ `,` ` `)? `` `[` $tilings `]` `>`";
+  let genVerifyDecl = 1;
+}
+
+def Glu_ScheduleArrayAttr : TypedArrayAttrBase<
+    AnyAttrOf<[Glu_ScheduleAttr, Glu_GpuScheduleAttr]>, "schedules">;
 
 #endif // GLU_DIALECT_GLU_IR_GLUATTRS_TD

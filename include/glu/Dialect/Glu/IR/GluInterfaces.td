@@ -32,6 +32,15 @@ def Glu_BlockOpInterface
     Value getInit() { return getInitMutable().get(); }
     ShapedType getInputType() { return cast<ShapedType>(getInput().getType()); }
     ShapedType getInitType() { return cast<ShapedType>(getInit().getType()); }
+
+    /// The schedules, if they are of the kind `AttrT`; otherwise none.
+    template <typename AttrT>
+    SmallVector<AttrT> getSchedules() {
+      ArrayAttr all = getSchedulesAttr();
+      if (!all || !llvm::all_of(all, llvm::IsaPred<AttrT>))
+        return {};
+      return SmallVector<AttrT>(all.getAsRange<AttrT>());
+    }
   }];
 }
 
