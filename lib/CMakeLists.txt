@@ -1,4 +1,6 @@
 add_subdirectory(Benchmark)
+add_subdirectory(Bindings/Python)
+add_subdirectory(CAPI)
 add_subdirectory(Compiler)
 add_subdirectory(Conversion)
 add_subdirectory(Dialect/Glu/IR)

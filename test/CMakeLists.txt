@@ -12,6 +12,11 @@ add_custom_target(check-glu
   USES_TERMINAL)
 add_dependencies(check-glu glu-bench glu-opt glu-reference glu-run)
 
+add_dependencies(check-glu GluC)
+if(TARGET GluPython)
+  add_dependencies(check-glu GluPython)
+endif()
+
 if(GLU_SANITIZE)
   add_executable(glu-fuzz-tensors Tensor/Inputs/fuzz.cpp)
   target_link_libraries(glu-fuzz-tensors PRIVATE GluTensor -fsanitize=fuzzer)

@@ -22,8 +22,9 @@ config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), config.llvm_tools_dir, os.environ["PATH"]]
 )
 config.environment["PYTHONPATH"] = os.pathsep.join(
-    [str(source / "test"), str(source / "tools" / "glu-survey")]
+    [str(source / "test"), str(source / "tools" / "glu-survey"), str(build / "python")]
 )
+config.environment["GLU_CACHE_DIR"] = str(build / "test" / "kernels")
 config.substitutions.append(("%cxx", shlex.quote(config.cxx_compiler)))
 config.substitutions.append(("%python", shlex.quote(config.python)))
 config.substitutions.append(("%{source}", shlex.quote(str(source))))
@@ -52,6 +53,9 @@ LIST_INSTALLED = "import importlib.util as u, sys; print(*filter(u.find_spec, sy
 config.available_features.update(
     subprocess.check_output([config.python, "-c", LIST_INSTALLED, *PACKAGES], text=True).split()
 )
+
+if any(build.glob("python/glu_mlir/_native*.so")):
+    config.available_features.add("glu_mlir")
 
 if shutil.which("clang", path=config.environment["PATH"]):
     config.available_features.add("clang")

@@ -1,4 +1,5 @@
 glu_library(GluCompiler
+  Cache.cpp
   Compile.cpp
   Executable.cpp
   InputHints.cpp

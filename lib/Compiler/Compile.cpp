@@ -12,9 +12,16 @@
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::glu;
+
+std::string CompileOptions::getFingerprint() const {
+  // Does not compile once an option is added that is missing here.
+  const auto &[function, machine, prepares, isPlain] = *this;
+  return llvm::formatv("{0} {1} {2} {3}", prepares, isPlain, machine, function);
+}
 
 /// The names of the functions that `entry` selects. Makes all else private.
 static FailureOr<SmallVector<StringRef>> selectFunctions(ModuleOp module,

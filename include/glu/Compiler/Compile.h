@@ -27,6 +27,9 @@ struct CompileOptions {
   /// Compile the program as it is written, to plain loops and libm calls,
   /// with none of the glu kernels or approximations. For references.
   bool plain = false;
+
+  /// All of the above as text, for the key of a cache.
+  std::string getFingerprint() const;
 };
 
 /// A pair of entry points, `glu_NAME` and `glu_NAME_query`.

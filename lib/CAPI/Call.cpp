@@ -1,0 +1,78 @@
+//===- Call.cpp - Threads and memory for a call ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "glu-c/Compiler.h"
+#include "glu/Runtime/Buffer.h"
+#include "glu/Runtime/Threads.h"
+#include "llvm/ADT/SmallVector.h"
+
+#include <utility>
+
+using namespace mlir::glu;
+
+/// Entry points refuse a result that overlaps any argument, so those that they
+/// do not read are put here, past all memory.
+constexpr uintptr_t kNowhere = uintptr_t(1) << 62;
+
+using Tensors = llvm::SmallVector<GluTensor, 16>;
+
+struct GluBuffer {
+  Buffer memory;
+};
+
+GluBuffer *gluCreateBuffer(size_t bytes) {
+  std::optional<Buffer> memory = Buffer::allocate(bytes);
+  return memory ? new GluBuffer{std::move(*memory)} : nullptr;
+}
+
+void *gluGetBufferData(const GluBuffer *buffer) {
+  return buffer->memory.data();
+}
+
+void gluDestroyBuffer(GluBuffer *buffer) { delete buffer; }
+
+GluContext gluCreateContext(int64_t threads) {
+  return createContext(threads ? threads : getAvailableThreads());
+}
+
+static GluStatus callWithScratch(const GluFunction &function,
+                                 GluContext &context,
+                                 const GluTensor *arguments,
+                                 const GluTensor *results) {
+  Tensors sizes(function.resultCount);
+  if (GluStatus status = function.query(&context, arguments, sizes.data(),
+                                        &context.scratchBytes))
+    return status;
+
+  // Taken out while in use: a pool may run another call on a waiting thread.
+  thread_local Buffer idle;
+  std::optional<Buffer> scratch = std::exchange(idle, {});
+  if (scratch->size() < static_cast<size_t>(context.scratchBytes))
+    scratch = Buffer::allocate(context.scratchBytes);
+  if (!scratch) {
+    context.message = "there is not enough memory for the scratch";
+    return GLU_OUT_OF_MEMORY;
+  }
+  context.scratch = scratch->data();
+  GluStatus status = function.entry(&context, arguments, results);
+  idle = std::move(*scratch);
+  return status;
+}
+
+GluStatus gluCall(const GluFunction *function, GluContext *context,
+                  const GluTensor *arguments, const GluTensor *results) {
+  Tensors placed(arguments, arguments + function->argumentCount);
+  for (int64_t index = 0; index < function->argumentCount; ++index)
+    if (function->arguments[index].isUnread)
+      placed[index].data = reinterpret_cast<void *>(kNowhere);
+  if (context->scratch || function->device != GLU_CPU)
+    return function->entry(context, placed.data(), results);
+
+  GluContext lent = *context;
+  GluStatus status = callWithScratch(*function, lent, placed.data(), results);
+  context->message = lent.message;
+  return status;
+}
