@@ -1,3 +1,4 @@
+add_subdirectory(AheadOfTime)
 add_subdirectory(Benchmark)
 add_subdirectory(Bindings/Python)
 add_subdirectory(CAPI)

@@ -10,7 +10,7 @@ add_custom_target(check-glu
   COMMAND ${GLU_LIT} --succinct --verbose --show-unsupported
           ${CMAKE_CURRENT_BINARY_DIR}
   USES_TERMINAL)
-add_dependencies(check-glu glu-bench glu-opt glu-reference glu-run)
+add_dependencies(check-glu glu-bench glu-compile glu-opt glu-reference glu-run)
 
 add_dependencies(check-glu GluC)
 if(TARGET GluPython)

@@ -1,4 +1,5 @@
 import os
+import platform
 import shlex
 import shutil
 import subprocess
@@ -25,6 +26,7 @@ config.environment["PYTHONPATH"] = os.pathsep.join(
     [str(source / "test"), str(source / "tools" / "glu-survey"), str(build / "python")]
 )
 config.environment["GLU_CACHE_DIR"] = str(build / "test" / "kernels")
+config.substitutions.append(("%{build}", shlex.quote(str(build))))
 config.substitutions.append(("%cxx", shlex.quote(config.cxx_compiler)))
 config.substitutions.append(("%python", shlex.quote(config.python)))
 config.substitutions.append(("%{source}", shlex.quote(str(source))))
@@ -61,3 +63,5 @@ if shutil.which("clang", path=config.environment["PATH"]):
     config.available_features.add("clang")
     if shutil.which("qemu-aarch64") and Path("/usr/aarch64-linux-gnu/lib/libc.a").exists():
         config.available_features.add("aarch64-emulation")
+    if shutil.which("qemu-x86_64") and platform.machine() == "x86_64":
+        config.available_features.add("x86-emulation")

@@ -1,3 +1,4 @@
 add_subdirectory(glu-bench)
+add_subdirectory(glu-compile)
 add_subdirectory(glu-opt)
 add_subdirectory(glu-run)

@@ -3,6 +3,7 @@ glu_library(GluCompiler
   Compile.cpp
   Executable.cpp
   InputHints.cpp
+  InstructionSet.cpp
   Loader.cpp
   ObjectCode.cpp
   Pipelines.cpp

@@ -6,11 +6,13 @@
 
 #include "glu/Compiler/ObjectCode.h"
 
+#include "InstructionSet.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/ExecutionEngine/Orc/CompileUtils.h"
+#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/SmallVectorMemoryBuffer.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -27,6 +29,7 @@ createTargetMachine(const CpuTarget &target, Location loc) {
     llvm::InitializeAllTargets();
     llvm::InitializeAllTargetMCs();
     llvm::InitializeAllAsmPrinters();
+    llvm::InitializeAllAsmParsers();
   });
 
   llvm::Triple triple(target.triple);
@@ -38,8 +41,8 @@ createTargetMachine(const CpuTarget &target, Location loc) {
     return nullptr;
   }
   return std::unique_ptr<llvm::TargetMachine>(backEnd->createTargetMachine(
-      triple, target.cpu, llvm::join(target.features, ","),
-      llvm::TargetOptions(), llvm::Reloc::PIC_));
+      triple, getBaselineCpu(target), /*Features=*/"", llvm::TargetOptions(),
+      llvm::Reloc::PIC_));
 }
 
 static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
@@ -62,8 +65,8 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
       .run(module, modules);
 }
 
-std::unique_ptr<llvm::MemoryBuffer> glu::emitObject(ModuleOp module,
-                                                    const CpuTarget &target) {
+std::unique_ptr<llvm::MemoryBuffer>
+glu::emitCode(ModuleOp module, const CpuTarget &target, CodeFormat format) {
   std::unique_ptr<llvm::TargetMachine> machine =
       createTargetMachine(target, module.getLoc());
   if (!machine)
@@ -76,12 +79,27 @@ std::unique_ptr<llvm::MemoryBuffer> glu::emitObject(ModuleOp module,
     return nullptr;
   code->setTargetTriple(machine->getTargetTriple());
   code->setDataLayout(machine->createDataLayout());
+  selectInstructions(*code, target);
   optimize(*code, *machine);
+  guardEntryPoints(*code, target);
 
-  auto object = llvm::orc::SimpleCompiler(*machine)(*code);
-  if (!object) {
-    module.emitError(toString(object.takeError()));
-    return nullptr;
+  SmallVector<char, 0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  if (format == CodeFormat::LLVMIR) {
+    stream << *code;
+  } else {
+    llvm::legacy::PassManager passes;
+    if (machine->addPassesToEmitFile(
+            passes, stream, /*DwoOut=*/nullptr,
+            format == CodeFormat::Object
+                ? llvm::CodeGenFileType::ObjectFile
+                : llvm::CodeGenFileType::AssemblyFile)) {
+      emitError(module.getLoc())
+          << "LLVM cannot emit code for " << target.triple;
+      return nullptr;
+    }
+    passes.run(*code);
   }
-  return std::move(*object);
+  return std::make_unique<llvm::SmallVectorMemoryBuffer>(
+      std::move(bytes), /*RequiresNullTerminator=*/false);
 }

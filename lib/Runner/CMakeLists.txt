@@ -3,4 +3,5 @@ glu_library(GluRunner
   Files.cpp
   Measurement.cpp
   Reference.cpp
+  Tool.cpp
   LINK GluBenchmark GluCompiler GluTensor)

@@ -5,9 +5,7 @@
 
 import sys
 
-from support.c_host import assert_right, call, link, make_block
-
-CLANG_FLAGS = ["--target=aarch64-linux-gnu", "-mcpu=neoverse-n1", "-static", "-fuse-ld=lld"]
+from support.c_host import AARCH64_FLAGS, assert_right, call, link, make_block
 
 for type, activation, out_in, prepare in [
     ("f32", "silu", True, False),
@@ -18,7 +16,8 @@ for type, activation, out_in, prepare in [
 ]:
     changes = {"activation": activation, "out_in": (out_in,) * 3, "hidden_extras": ("per_unit",)}
     program, (x, *weights), wanted = make_block(type, 47, **changes)
-    link(program, sys.argv[1], f"target=neoverse-n1 prepare-weights={prepare}", CLANG_FLAGS)
+    flags = ["--target=neoverse-n1", f"--prepare={prepare}"]
+    link(program, sys.argv[1], *flags, clang_flags=[*AARCH64_FLAGS, "-static"])
     for tokens in [0, 3, 15, 47]:
         done = call(["qemu-aarch64", sys.argv[1]], [x[:tokens], *weights], type)
         assert_right(done, wanted[:tokens], type)

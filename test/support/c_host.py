@@ -10,17 +10,19 @@ import ml_dtypes
 import numpy as np
 
 from .blocks import ACTIVATIONS, Block, write
-from .runner import TOLERANCES, optimize, succeed
+from .runner import TOLERANCES, succeed
 
 TESTS = Path(__file__).parents[1]
+HOST_SOURCE = [TESTS / "Compiler/Inputs/host.c", "-I", TESTS.parent / "include"]
+AARCH64_FLAGS = ["--target=aarch64-linux-gnu", "-fuse-ld=lld"]
 DTYPES = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
 
 
-def link(program, path, options, clang_flags):
-    lowered = optimize(program, f"--glu-to-cpu={options}")
-    code = succeed("mlir-translate", "--mlir-to-llvmir", stdin=lowered)
-    sources = [TESTS / "Compiler/Inputs/host.c", "-I", TESTS.parent / "include", "-x", "ir", "-"]
-    succeed("clang", "-O2", "-w", *clang_flags, *sources, "-o", path, stdin=code)
+def link(program, path, *flags, emit="obj", clang_flags=()):
+    """Builds the host at `path`, around what glu-compile makes of `program`."""
+    code = f"{path}.{'o' if emit == 'obj' else emit}"
+    succeed("glu-compile", "-", f"--emit={emit}", *flags, "-o", code, stdin=program)
+    succeed("clang", *clang_flags, *HOST_SOURCE, code, "-o", path)
 
 
 def call(command, arguments, type, *fault):
@@ -45,6 +47,11 @@ def make_block(type, tokens, activation="silu", **changes):
     signature = re.findall(r"x(b?f\d+)>", program)
     typed = [data.astype(DTYPES[name]) for data, name in zip(arguments, signature, strict=False)]
     return program, typed, wanted
+
+
+def assert_refused(done, status, message):
+    assert (done.returncode, done.stdout) == (status, b""), done
+    assert message in done.stderr.decode(), done.stderr
 
 
 def assert_right(done, wanted, type):

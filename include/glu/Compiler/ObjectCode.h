@@ -13,11 +13,18 @@
 
 namespace mlir::glu {
 
-/// Optimizes and compiles the output of `--glu-to-cpu` to a
-/// position-independent object file. On failure, emits a diagnostic and returns
-/// null.
-std::unique_ptr<llvm::MemoryBuffer> emitObject(ModuleOp module,
-                                               const CpuTarget &target);
+enum class CodeFormat { LLVMIR, Assembly, Object };
+
+/// Optimizes and compiles the output of `--glu-to-cpu` to position-independent
+/// code. On a CPU that lacks its instructions, each entry point returns
+/// GLU_DEVICE_ERROR. On failure, emits a diagnostic and returns null.
+std::unique_ptr<llvm::MemoryBuffer>
+emitCode(ModuleOp module, const CpuTarget &target, CodeFormat format);
+
+inline std::unique_ptr<llvm::MemoryBuffer> emitObject(ModuleOp module,
+                                                      const CpuTarget &target) {
+  return emitCode(module, target, CodeFormat::Object);
+}
 
 } // namespace mlir::glu
 

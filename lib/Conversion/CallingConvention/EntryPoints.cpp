@@ -64,6 +64,9 @@ public:
     argumentTypes = types.drop_back(results + 1);
     scratchType = cast<MemRefType>(types[argumentTypes.size()]);
     resultTypes = types.take_back(results);
+    argumentShapes =
+        emitTable(function.getArguments().take_front(argumentTypes.size()));
+    resultShapes = emitTable(function.getArguments().take_back(results));
   }
 
   func::FuncOp emitQuery(StringRef name);
@@ -71,7 +74,10 @@ public:
 
 private:
   func::FuncOp startFunction(StringRef name, size_t pointers);
-  TensorArray emitTable(ArrayRef<Type> types);
+  LLVM::GlobalOp emitTable(ValueRange tensors);
+  TensorArray getTable(LLVM::GlobalOp table) {
+    return {b, LLVM::AddressOfOp::create(b, table), /*types=*/{}};
+  }
   ValueRange emitCall(func::FuncOp callee,
                       function_ref<Value(size_t)> getOperand);
   void requireDisjoint(const TensorArray &arguments,
@@ -82,6 +88,7 @@ private:
   SymbolTable &symbols;
   ArrayRef<Type> argumentTypes, resultTypes;
   MemRefType scratchType;
+  LLVM::GlobalOp argumentShapes, resultShapes;
 };
 } // namespace
 
@@ -148,13 +155,17 @@ func::FuncOp EntryPointEmitter::startFunction(StringRef name, size_t pointers) {
   return entry;
 }
 
-/// Constant tensors with the shapes of `types`, which hold the bytes of one
-/// element in place of their data.
-TensorArray EntryPointEmitter::emitTable(ArrayRef<Type> types) {
+/// Constants with the shapes of `tensors`, which hold the bytes of one element
+/// in place of their data. An unused tensor covers no bytes, so a weight that
+/// has been packed may be freed.
+LLVM::GlobalOp EntryPointEmitter::emitTable(ValueRange tensors) {
   SmallVector<int64_t> words;
-  for (Type type : types) {
-    ArrayRef<int64_t> shape = getShape(type);
-    words.push_back(getElementBytes(function, getElementTypeOrSelf(type)));
+  for (Value tensor : tensors) {
+    ArrayRef<int64_t> shape = getShape(tensor.getType());
+    words.push_back(
+        tensor.use_empty()
+            ? 0
+            : getElementBytes(function, getElementTypeOrSelf(tensor)));
     words.push_back(shape.size());
     llvm::append_range(words, shape);
     words.append(GLU_MAX_RANK - shape.size(), 0);
@@ -168,7 +179,7 @@ TensorArray EntryPointEmitter::emitTable(ArrayRef<Type> types) {
       /*isConstant=*/true, LLVM::Linkage::Private, "shapes.table",
       b.getI64TensorAttr(words));
   symbols.insert(table);
-  return {b, LLVM::AddressOfOp::create(b, table), types};
+  return table;
 }
 
 /// Calls `callee`, and drops the arguments that it does not use.
@@ -194,13 +205,13 @@ func::FuncOp EntryPointEmitter::emitQuery(StringRef name) {
   TensorArray results{b, query.getArgument(2), resultTypes};
   require(b, b.less(0, b.loadIndex(context, offsetof(GluContext, threads))),
           GLU_BAD_ARGUMENT, "the context must offer at least one thread");
-  arguments.requireShapes(emitTable(argumentTypes), [&](size_t position) {
+  arguments.requireShapes(getTable(argumentShapes), [&](size_t position) {
     return llvm::formatv("argument {0} does not have the shape of {1}",
                          position, argumentTypes[position])
         .str();
   });
 
-  TensorArray table = emitTable(resultTypes);
+  TensorArray table = getTable(resultShapes);
   b.loop({0, resultTypes.size()}, 1, [&](Index result) {
     Index rank = table.loadRank(result);
     b.store(b.value(rank), results.array, TensorArray::atRank(result));
@@ -226,8 +237,8 @@ func::FuncOp EntryPointEmitter::emitQuery(StringRef name) {
 
 void EntryPointEmitter::requireDisjoint(const TensorArray &arguments,
                                         const TensorArray &results) {
-  TensorArray argumentTable = emitTable(argumentTypes);
-  TensorArray resultTable = emitTable(resultTypes);
+  TensorArray argumentTable = getTable(argumentShapes);
+  TensorArray resultTable = getTable(resultShapes);
   b.loop({0, resultTypes.size()}, 1, [&](Index result) {
     Interval written = results.getBytes(result, resultTable);
     auto requireApart = [&](Interval other) {
