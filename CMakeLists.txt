@@ -9,6 +9,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# Installed programs find the MLIR that they were built with.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 if(NOT LLVM_VERSION_MAJOR EQUAL 22)
@@ -39,6 +41,8 @@ if(GLU_SANITIZE)
 endif()
 
 add_custom_target(glu-headers)
+# All that `cmake --install` needs.
+add_custom_target(glu-installed)
 
 # glu_tablegen(FILE.td OUTPUT "FLAGS" ...): the generated sources of one file.
 function(glu_tablegen source)
@@ -55,17 +59,41 @@ function(glu_tablegen source)
   add_dependencies(glu-headers ${target})
 endfunction()
 
-# glu_library(NAME SOURCE... [LINK LIBRARY...]): a library on the shared MLIR.
+# glu_library(NAME [SHARED] [NO_MLIR] SOURCE... [LINK LIBRARY...]
+#             [COMPONENT C]): a library that is installed and exported.
 # add_mlir_library would link a second, static MLIR beside the packaged one.
 function(glu_library name)
-  cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
-  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
-  add_dependencies(${name} glu-headers)
-  target_link_libraries(${name} PUBLIC ${ARG_LINK} MLIR LLVM)
+  cmake_parse_arguments(ARG "SHARED;NO_MLIR" "COMPONENT" "LINK" ${ARGN})
+  if(ARG_SHARED)
+    add_library(${name} SHARED ${ARG_UNPARSED_ARGUMENTS})
+  else()
+    add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  endif()
+  target_link_libraries(${name} PUBLIC ${ARG_LINK})
+  if(NOT ARG_NO_MLIR)
+    add_dependencies(${name} glu-headers)
+    target_link_libraries(${name} PUBLIC MLIR LLVM)
+  endif()
+  if(NOT ARG_COMPONENT)
+    set(ARG_COMPONENT development)
+  endif()
+  install(TARGETS ${name} EXPORT GluTargets COMPONENT ${ARG_COMPONENT}
+    DESTINATION lib INCLUDES DESTINATION include)
+  add_dependencies(glu-installed ${name})
+  set_property(GLOBAL APPEND PROPERTY GLU_LIBRARIES ${name})
+endfunction()
+
+# glu_tool(NAME LIBRARY...): an installed program, from NAME.cpp.
+function(glu_tool name)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE ${ARGN})
+  install(TARGETS ${name} COMPONENT tools DESTINATION bin)
+  add_dependencies(glu-installed ${name})
 endfunction()
 
 add_subdirectory(include/glu)
 add_subdirectory(lib)
+add_subdirectory(lib/Package)
 add_subdirectory(docs)
 add_subdirectory(tools)
 add_subdirectory(test)

@@ -10,9 +10,8 @@ add_custom_target(check-glu
   COMMAND ${GLU_LIT} --succinct --verbose --show-unsupported
           ${CMAKE_CURRENT_BINARY_DIR}
   USES_TERMINAL)
-add_dependencies(check-glu glu-bench glu-compile glu-opt glu-reference glu-run)
+add_dependencies(check-glu glu-bench glu-installed glu-reference)
 
-add_dependencies(check-glu GluC)
 if(TARGET GluPython)
   add_dependencies(check-glu GluPython)
 endif()
@@ -24,5 +23,6 @@ if(GLU_SANITIZE)
   add_dependencies(check-glu glu-fuzz-tensors)
 endif()
 
-# Tests compile this themselves; the target tells clang-tidy that it is C.
-add_library(GluTestHost OBJECT EXCLUDE_FROM_ALL Compiler/Inputs/host.c)
+# Tests compile these themselves; the target tells clang-tidy how.
+add_library(GluTestHost OBJECT EXCLUDE_FROM_ALL Compiler/Inputs/host.c
+  ../docs/examples/host/host.cpp)

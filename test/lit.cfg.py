@@ -27,6 +27,7 @@ config.environment["PYTHONPATH"] = os.pathsep.join(
 )
 config.environment["GLU_CACHE_DIR"] = str(build / "test" / "kernels")
 config.substitutions.append(("%{build}", shlex.quote(str(build))))
+config.substitutions.append(("%{llvm_libs}", shlex.quote(config.llvm_libs_dir)))
 config.substitutions.append(("%cxx", shlex.quote(config.cxx_compiler)))
 config.substitutions.append(("%python", shlex.quote(config.python)))
 config.substitutions.append(("%{source}", shlex.quote(str(source))))

@@ -1,4 +1,5 @@
 add_subdirectory(glu-bench)
 add_subdirectory(glu-compile)
+add_subdirectory(glu-lsp-server)
 add_subdirectory(glu-opt)
 add_subdirectory(glu-run)

@@ -1,4 +1,5 @@
 add_subdirectory(Conversion)
 add_subdirectory(Dialect/Glu/IR)
+add_subdirectory(Dialect/Glu/TransformOps)
 add_subdirectory(Dialect/Glu/Transforms)
 add_subdirectory(Schedule)

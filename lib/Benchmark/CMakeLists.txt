@@ -2,4 +2,4 @@ glu_library(GluBenchmark
   PeakProbes.cpp
   Roofline.cpp
   Workload.cpp
-  LINK GluDialect OpenMP::OpenMP_CXX)
+  LINK GluDialect GluOpenMP)

@@ -1,4 +1,4 @@
-add_library(GluC SHARED
+glu_library(GluC SHARED NO_MLIR
   Call.cpp
   Kernel.cpp
   Optimize.cpp

@@ -9,6 +9,7 @@
 #include "glu/Compiler/Pipelines.h"
 #include "glu/Conversion/Passes.h"
 #include "glu/Dialect/Glu/IR/GluAttrs.h"
+#include "glu/Dialect/Glu/TransformOps/Extension.h"
 #include "glu/Dialect/Glu/Transforms/InterfaceModels.h"
 #include "glu/Dialect/Glu/Transforms/Passes.h"
 #include "glu/Schedule/Passes.h"
@@ -27,6 +28,7 @@ void glu::registerDialects(DialectRegistry &registry) {
   registry.insert<GluDialect>();
   registerBufferizableOpInterfaceExternalModels(registry);
   registerTilingInterfaceExternalModels(registry);
+  registerTransformDialectExtension(registry);
 }
 
 void glu::registerPasses() {

@@ -1,2 +1,1 @@
-add_executable(glu-compile glu-compile.cpp)
-target_link_libraries(glu-compile PRIVATE GluAheadOfTime GluRunner)
+glu_tool(glu-compile GluAheadOfTime GluRunner)

@@ -1,2 +1,1 @@
-add_executable(glu-opt glu-opt.cpp)
-target_link_libraries(glu-opt PRIVATE GluCompiler)
+glu_tool(glu-opt GluCompiler)

@@ -1,2 +1,1 @@
-add_executable(glu-run glu-run.cpp)
-target_link_libraries(glu-run PRIVATE GluRunner)
+glu_tool(glu-run GluRunner)

@@ -13,7 +13,7 @@ class DialectRegistry;
 namespace glu {
 
 /// Adds the glu dialect, the upstream dialects that the compiler reads and
-/// emits, and their interface models.
+/// emits, their interface models, and the `transform.glu` ops.
 void registerDialects(DialectRegistry &registry);
 
 /// Makes the glu passes and pipelines available to textual pipelines.

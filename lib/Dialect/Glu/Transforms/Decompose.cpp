@@ -7,10 +7,12 @@
 #include "glu/Dialect/Glu/IR/GluOps.h"
 #include "glu/Dialect/Glu/Transforms/Activations.h"
 #include "glu/Dialect/Glu/Transforms/Passes.h"
+#include "glu/Dialect/Glu/Transforms/Transforms.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::glu {
@@ -159,26 +161,56 @@ Value glu::decomposeActivation(ImplicitLocOpBuilder &b, Operation *op) {
       .Default(Value());
 }
 
-static void replace(Operation *op, Value replacement) {
-  op->getResult(0).replaceAllUsesWith(replacement);
-  op->erase();
+namespace {
+struct DecomposeBlock final : OpInterfaceRewritePattern<BlockOpInterface> {
+  using OpInterfaceRewritePattern::OpInterfaceRewritePattern;
+
+  LogicalResult matchAndRewrite(BlockOpInterface op,
+                                PatternRewriter &rewriter) const override {
+    if (!op.hasPureTensorSemantics())
+      return rewriter.notifyMatchFailure(op, "is on memrefs");
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    rewriter.replaceOp(op, decomposeBlock(b, op));
+    return success();
+  }
+};
+
+template <typename OpT>
+struct DecomposeActivation final : OpRewritePattern<OpT> {
+  using OpRewritePattern<OpT>::OpRewritePattern;
+
+  LogicalResult matchAndRewrite(OpT op,
+                                PatternRewriter &rewriter) const override {
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    rewriter.replaceOp(op, decomposeActivation(b, op));
+    return success();
+  }
+};
+} // namespace
+
+void glu::populateDecomposeBlockPatterns(RewritePatternSet &patterns) {
+  patterns.add<DecomposeBlock>(patterns.getContext());
+}
+
+void glu::populateDecomposeActivationPatterns(RewritePatternSet &patterns) {
+  patterns.add<DecomposeActivation<SigmoidOp>, DecomposeActivation<SwishOp>,
+               DecomposeActivation<GeluOp>, DecomposeActivation<GeluTanhOp>>(
+      patterns.getContext());
 }
 
 namespace {
 struct DecomposePass final : glu::impl::GluDecomposePassBase<DecomposePass> {
   void runOnOperation() override {
+    RewritePatternSet patterns(&getContext());
+    populateDecomposeBlockPatterns(patterns);
+    populateDecomposeActivationPatterns(patterns);
     // In post-order, a region is plain arithmetic by the time it is inlined.
-    WalkResult result = getOperation()->walk([](Operation *op) {
-      ImplicitLocOpBuilder b(op->getLoc(), op);
-      auto block = dyn_cast<BlockOpInterface>(op);
-      if (block && !block.hasPureTensorSemantics())
-        return WalkResult(op->emitOpError("on memrefs cannot be decomposed"));
-      if (Value plain =
-              block ? decomposeBlock(b, block) : decomposeActivation(b, op))
-        replace(op, plain);
-      return WalkResult::advance();
+    walkAndApplyPatterns(getOperation(), std::move(patterns));
+
+    WalkResult left = getOperation()->walk([](BlockOpInterface op) {
+      return WalkResult(op.emitOpError("on memrefs cannot be decomposed"));
     });
-    if (result.wasInterrupted())
+    if (left.wasInterrupted())
       signalPassFailure();
   }
 };

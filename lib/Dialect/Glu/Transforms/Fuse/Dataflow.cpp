@@ -15,6 +15,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/PatternMatch.h"
 
 #include <map>
 
@@ -63,7 +64,8 @@ bool glu::isSameValue(Value lhs, Value rhs, unsigned depth) {
       OperationEquivalence::IgnoreLocations);
 }
 
-Dataflow::Dataflow(Operation *module) : module(module) {
+Dataflow::Dataflow(Operation *module, RewriterBase &rewriter)
+    : module(module), rewriter(rewriter) {
   module->walk(
       [&](Operation *op) { positions.insert({op, positions.size()}); });
 }
@@ -188,7 +190,7 @@ void Dataflow::eraseUnread(ArrayRef<Operation *> ops) {
             source && !op->isAncestor(source))
           worklist.insert(source);
     });
-    op->erase();
+    rewriter.eraseOp(op);
   }
 }
 
@@ -217,5 +219,5 @@ void Dataflow::eraseUncalled() {
         formerCallees.insert(body->getParentOp());
   }
   for (Operation *callee : uncalled)
-    callee->erase();
+    rewriter.eraseOp(callee);
 }

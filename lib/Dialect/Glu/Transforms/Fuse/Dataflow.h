@@ -11,6 +11,10 @@
 #include "mlir/IR/SymbolTable.h"
 #include "llvm/ADT/SetVector.h"
 
+namespace mlir {
+class RewriterBase;
+} // namespace mlir
+
 namespace mlir::glu {
 
 /// The transparent ops that the results of some seed ops flow through.
@@ -31,7 +35,8 @@ public:
   /// The most ops in a cone.
   static constexpr unsigned kMaxConeSize = 256;
 
-  explicit Dataflow(Operation *module);
+  /// Ops are erased through `rewriter`.
+  Dataflow(Operation *module, RewriterBase &rewriter);
 
   /// Whether `op` stood in the module at the start, and still does.
   bool isOriginal(Operation *op) const { return positions.contains(op); }
@@ -65,6 +70,7 @@ private:
   bool isTransparentCall(Operation *call, Block *body);
 
   Operation *module;
+  RewriterBase &rewriter;
   SymbolTableCollection symbols;
   /// `isBeforeInBlock` would renumber a whole block after each rewrite.
   DenseMap<Operation *, size_t> positions;

@@ -8,6 +8,7 @@
 
 #include "Rewrite.h"
 #include "glu/Dialect/Glu/IR/GluOps.h"
+#include "glu/Dialect/Glu/Transforms/Transforms.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -85,17 +86,19 @@ static void report(Operation *seed, const Finding &finding,
 using Matcher = Finding (*)(Dataflow &, Operation *);
 
 /// Offers each contraction to each matcher, and returns whether any took one.
-static bool raiseAll(ModuleOp module, ArrayRef<Matcher> matchers,
-                     StringRef category) {
+static bool raiseAll(RewriterBase &rewriter, Operation *scope,
+                     ArrayRef<Matcher> matchers, StringRef category) {
   SmallVector<Operation *> seeds;
-  module.walk([&](Operation *op) {
+  scope->walk([&](Operation *op) {
     if (Contraction::isCandidate(op))
       seeds.push_back(op);
   });
   if (seeds.empty())
     return false;
 
-  Dataflow flow(module);
+  // Whether a callee can go depends on the whole module.
+  Operation *module = SymbolTable::getNearestSymbolTable(scope);
+  Dataflow flow(module ? module : scope, rewriter);
   bool changed = false;
   for (Matcher matcher : matchers) {
     // Going backwards, a block claims its projections before an earlier one can
@@ -115,11 +118,20 @@ static bool raiseAll(ModuleOp module, ArrayRef<Matcher> matchers,
   return changed;
 }
 
+bool glu::fuseBlocks(RewriterBase &rewriter, Operation *scope) {
+  return raiseAll(rewriter, scope, {matchGatedBlock, matchPlainBlock},
+                  "glu-fuse");
+}
+
+bool glu::raiseMatmuls(RewriterBase &rewriter, Operation *scope) {
+  return raiseAll(rewriter, scope, {matchMatmul}, "glu-raise-matmuls");
+}
+
 namespace {
 struct FusePass final : glu::impl::GluFusePassBase<FusePass> {
   void runOnOperation() override {
-    if (!raiseAll(getOperation(), {matchGatedBlock, matchPlainBlock},
-                  getArgument()))
+    IRRewriter rewriter(&getContext());
+    if (!fuseBlocks(rewriter, getOperation()))
       markAllAnalysesPreserved();
   }
 };
@@ -127,7 +139,8 @@ struct FusePass final : glu::impl::GluFusePassBase<FusePass> {
 struct RaiseMatmulsPass final
     : glu::impl::GluRaiseMatmulsPassBase<RaiseMatmulsPass> {
   void runOnOperation() override {
-    if (!raiseAll(getOperation(), {matchMatmul}, getArgument()))
+    IRRewriter rewriter(&getContext());
+    if (!raiseMatmuls(rewriter, getOperation()))
       markAllAnalysesPreserved();
   }
 };

@@ -1,0 +1,3 @@
+glu_library(GluTransformOps
+  GluTransformOps.cpp
+  LINK GluTransforms)

@@ -1,0 +1,6 @@
+add_library(GluPlugin MODULE Plugin.cpp)
+set_target_properties(GluPlugin PROPERTIES PREFIX "")
+target_compile_definitions(GluPlugin PRIVATE GLU_VERSION="${PROJECT_VERSION}")
+target_link_libraries(GluPlugin PRIVATE GluCompiler)
+install(TARGETS GluPlugin COMPONENT plugin DESTINATION lib)
+add_dependencies(glu-installed GluPlugin)

@@ -1,0 +1,1 @@
+glu_tool(glu-lsp-server GluCompiler)
