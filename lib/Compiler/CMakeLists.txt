@@ -9,4 +9,4 @@ glu_library(GluCompiler
   Pipelines.cpp
   Registration.cpp
   Target.cpp
-  LINK GluCallingConvention GluLeftovers GluMathToArith GluSchedule GluTensor GluToVector GluTransformOps GluTransforms)
+  LINK GluCallingConvention GluLeftovers GluMathToArith GluSchedule GluTensor GluToNVVM GluToVector GluTransformOps GluTransforms)

@@ -7,8 +7,10 @@
 #include "glu/Compiler/Executable.h"
 
 #include "glu/Runtime/Threads.h"
+#include "glu/Tensor/Errors.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "llvm/Support/FormatVariadic.h"
+
+#include <chrono>
 
 using namespace mlir;
 using namespace mlir::glu;
@@ -21,8 +23,16 @@ std::unique_ptr<Executable> Executable::compile(ModuleOp module,
   FailureOr<LoadedModule> code = LoadedModule::load(*compiled, module.getLoc());
   if (failed(code))
     return nullptr;
-  return std::unique_ptr<Executable>(
-      new Executable(std::move(*code), compiled->functions.front()));
+  std::shared_ptr<CudaDevice> gpu;
+  if (compiled->target.getDevice() == Device::Cuda) {
+    if (const char *failure = CudaDevice::open(gpu)) {
+      emitError(UnknownLoc::get(module.getContext()))
+          << "cannot run code for " << options.target << ": " << failure;
+      return nullptr;
+    }
+  }
+  return std::unique_ptr<Executable>(new Executable(
+      std::move(*code), compiled->functions.front(), std::move(gpu)));
 }
 
 /// `types`, with scalars as tensors of rank 0.
@@ -44,15 +54,13 @@ static GluTensor getView(const HostTensor &tensor) {
 static llvm::Error checkArguments(ArrayRef<HostTensor> arguments,
                                   ArrayRef<RankedTensorType> types) {
   if (arguments.size() != types.size())
-    return llvm::createStringError(
-        llvm::formatv("the function takes {0} arguments, not {1}", types.size(),
-                      arguments.size()));
+    return makeError("the function takes {0} arguments, not {1}", types.size(),
+                     arguments.size());
   for (auto [index, argument, type] : llvm::enumerate(arguments, types))
     if (argument.getType().getElementType() != type.getElementType() ||
         failed(verifyCompatibleShape(argument.getType(), type)))
-      return llvm::createStringError(
-          llvm::formatv("argument {0} is a {1}, but the function takes a {2}",
-                        index, argument.getType(), type));
+      return makeError("argument {0} is a {1}, but the function takes a {2}",
+                       index, argument.getType(), type);
   return llvm::Error::success();
 }
 
@@ -65,6 +73,7 @@ llvm::Expected<Invocation> Executable::bind(const Signature &signature,
   auto [entry, query] = code.lookup(signature);
   Invocation call;
   call.entry = entry;
+  call.gpu = gpu;
   call.context = createContext(options.threads);
   call.arguments.assign(arguments);
   call.argumentViews = llvm::map_to_vector(arguments, getView);
@@ -83,15 +92,9 @@ llvm::Expected<Invocation> Executable::bind(const Signature &signature,
     call.results.push_back(std::move(*result));
   }
 
-  std::optional<Buffer> scratch = options.scratch;
-  if (scratch->size() < call.getScratchBytes())
-    scratch = Buffer::allocate(call.getScratchBytes(), options.placement);
-  if (!scratch)
-    return llvm::createStringError(
-        llvm::formatv("not enough memory for {0:N} bytes of scratch",
-                      call.context.scratchBytes));
-  call.scratch = std::move(*scratch);
-  call.context.scratch = call.scratch.data();
+  if (llvm::Error error = gpu ? call.allocateOnGpu(signature.type.getInputs())
+                              : call.allocateOnHost(options))
+    return error;
   return call;
 }
 
@@ -111,8 +114,72 @@ llvm::Expected<Invocation> Executable::bind(ArrayRef<HostTensor> arguments,
   return bind(function.main, withPanels, options);
 }
 
+llvm::Error Invocation::allocateOnHost(const RunOptions &options) {
+  std::optional<Buffer> memory = options.scratch;
+  if (memory->size() < getScratchBytes())
+    memory = Buffer::allocate(getScratchBytes(), options.placement);
+  if (!memory)
+    return makeError("not enough memory for {0:N} bytes of scratch",
+                     context.scratchBytes);
+  scratch = std::move(*memory);
+  context.scratch = scratch.data();
+  return llvm::Error::success();
+}
+
+llvm::Error Invocation::allocateOnGpu(TypeRange argumentTypes) {
+  SmallVector<std::pair<void **, size_t>> wanted{
+      {&context.scratch, getScratchBytes()}};
+  for (auto [type, tensor, view] :
+       llvm::zip_equal(argumentTypes, arguments, argumentViews))
+    if (isa<ShapedType>(type))
+      wanted.emplace_back(&view.data, tensor.getSizeInBytes());
+  for (auto [tensor, view] : llvm::zip_equal(results, resultViews))
+    wanted.emplace_back(&view.data, tensor.getSizeInBytes());
+
+  for (auto [address, bytes] : wanted) {
+    if (const char *failure = gpu->allocate(bytes, gpuMemory.emplace_back()))
+      return makeError("cannot allocate {0:N} bytes on the GPU: {1}", bytes,
+                       failure);
+    *address = gpuMemory.back().get();
+  }
+  return llvm::Error::success();
+}
+
+llvm::Expected<double> Invocation::time() {
+  auto call = [&] {
+    return entry(&context, argumentViews.data(), resultViews.data())
+               ? context.message
+               : nullptr;
+  };
+  const char *failure = nullptr;
+  float milliseconds = 0;
+  if (gpu) {
+    failure = gpu->run(call, milliseconds);
+  } else {
+    auto start = std::chrono::steady_clock::now();
+    failure = call();
+    milliseconds = std::chrono::duration<float, std::milli>(
+                       std::chrono::steady_clock::now() - start)
+                       .count();
+  }
+  if (failure)
+    return makeError("{0}", failure);
+  return milliseconds;
+}
+
 llvm::Error Invocation::run() {
-  if (entry(&context, argumentViews.data(), resultViews.data()))
-    return llvm::createStringError(Twine(context.message));
+  // Only what lies on a GPU has two addresses.
+  for (auto [tensor, view] : llvm::zip_equal(arguments, argumentViews))
+    if (view.data != tensor.data())
+      if (const char *failure =
+              gpu->upload(tensor.data(), view.data, tensor.getSizeInBytes()))
+        return makeError("cannot copy an argument to the GPU: {0}", failure);
+  if (llvm::Error error = time().takeError())
+    return error;
+  for (auto [tensor, view] : llvm::zip_equal(results, resultViews))
+    if (view.data != tensor.data())
+      if (const char *failure =
+              gpu->download(view.data, tensor.data(), tensor.getSizeInBytes()))
+        return makeError("cannot copy a result from the GPU: {0}", failure);
   return llvm::Error::success();
 }

@@ -7,6 +7,8 @@
 #include "glu/Compiler/Loader.h"
 
 #include "glu/Conversion/Passes.h"
+#include "glu/Runtime/CudaLaunch.h"
+#include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/Support/TargetSelect.h"
 
@@ -26,12 +28,24 @@ llvm::Error LoadedModule::resolve(const Signature &signature) {
   return llvm::Error::success();
 }
 
+static llvm::Error defineRuntime(llvm::orc::LLJIT &jit) {
+  using Symbol = llvm::orc::ExecutorSymbolDef;
+  return jit.getMainJITDylib().define(llvm::orc::absoluteSymbols(
+      {{jit.mangleAndIntern("gluCudaLaunch"), Symbol::fromPtr(gluCudaLaunch)},
+       {jit.mangleAndIntern("gluCudaDescribeMatrix"),
+        Symbol::fromPtr(gluCudaDescribeMatrix)},
+       {jit.mangleAndIntern("gluCudaFindConstant"),
+        Symbol::fromPtr(gluCudaFindConstant)}}));
+}
+
 llvm::Error LoadedModule::link(const CompiledModule &compiled) {
   // Code from a cache is loaded without anything having been compiled.
   static std::once_flag initialized;
   std::call_once(initialized, llvm::InitializeNativeTarget);
 
   if (llvm::Error error = llvm::orc::LLJITBuilder().create().moveInto(jit))
+    return error;
+  if (llvm::Error error = defineRuntime(*jit))
     return error;
   if (llvm::Error error = jit->addObjectFile(
           llvm::MemoryBuffer::getMemBufferCopy(compiled.object->getBuffer())))

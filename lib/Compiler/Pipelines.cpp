@@ -14,6 +14,8 @@
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/Transforms/Passes.h"
@@ -28,18 +30,14 @@ static void addCleanup(OpPassManager &passes) {
   passes.addPass(createCSEPass());
 }
 
-void glu::buildCpuTensorPipeline(OpPassManager &passes,
-                                 const CpuPipelineOptions &options) {
+static void addInlining(OpPassManager &passes) {
   passes.addPass(createInlinerPass(/*opPipelines=*/{}, [](OpPassManager &) {}));
   passes.addPass(createSymbolDCEPass());
-  if (options.plain) {
-    passes.addPass(createGluDecomposePass());
-    return;
-  }
+}
+
+static void addFusion(OpPassManager &passes) {
   passes.addPass(createGluFusePass());
   passes.addPass(createGluRaiseMatmulsPass());
-  if (options.prepareWeights)
-    passes.addPass(createGluPackPass({options.target}));
 }
 
 /// Leaves few and large ops, whose sizes do not depend on their operands' data.
@@ -63,6 +61,27 @@ static void addBufferization(OpPassManager &passes) {
   passes.addPass(createForallToForLoopPass());
   addCleanup(passes);
   passes.addPass(createCanonicalizerPass());
+}
+
+static void addViewLowering(OpPassManager &passes) {
+  passes.addPass(createGluLowerExpandShapePass());
+  passes.addPass(memref::createExpandStridedMetadataPass());
+  passes.addPass(createLowerAffinePass());
+  addCleanup(passes);
+}
+
+//===----------------------------------------------------------------------===//
+// CPUs
+//===----------------------------------------------------------------------===//
+
+void glu::buildCpuTensorPipeline(OpPassManager &passes,
+                                 const CpuPipelineOptions &options) {
+  addInlining(passes);
+  if (options.plain)
+    return passes.addPass(createGluDecomposePass());
+  addFusion(passes);
+  if (options.prepareWeights)
+    passes.addPass(createGluPackPass({options.target}));
 }
 
 static void addConversionToLLVM(OpPassManager &passes) {
@@ -90,10 +109,7 @@ void glu::buildCpuLoweringPipeline(OpPassManager &passes,
   passes.addPass(createConvertLinalgToLoopsPass());
   if (!options.plain)
     passes.addPass(createGluExpandMathPass());
-  passes.addPass(createGluLowerExpandShapePass());
-  passes.addPass(memref::createExpandStridedMetadataPass());
-  passes.addPass(createLowerAffinePass());
-  addCleanup(passes);
+  addViewLowering(passes);
 
   passes.addPass(createGluLowerToContextPass());
   addConversionToLLVM(passes);
@@ -103,4 +119,55 @@ void glu::buildCpuPipeline(OpPassManager &passes,
                            const CpuPipelineOptions &options) {
   buildCpuTensorPipeline(passes, options);
   buildCpuLoweringPipeline(passes, options);
+}
+
+//===----------------------------------------------------------------------===//
+// GPUs
+//===----------------------------------------------------------------------===//
+
+void glu::buildGpuTensorPipeline(OpPassManager &passes) {
+  addInlining(passes);
+  addFusion(passes);
+}
+
+void glu::buildGpuLoweringPipeline(OpPassManager &passes,
+                                   const GpuPipelineOptions &options) {
+  addLeftoverTensorPasses(passes);
+  addBufferization(passes);
+
+  passes.addPass(createGluPlanGpuPass({options.target}));
+  passes.addPass(createGluToGpuPass({options.target}));
+  passes.addPass(createGluPlanMemoryPass());
+  passes.addPass(createGluLeftoversToGpuPass({options.target}));
+  passes.addNestedPass<func::FuncOp>(createGluExpandMathPass());
+  passes.addNestedPass<gpu::GPUModuleOp>(
+      createGluExpandMathPass({/*hasBF16Casts=*/true}));
+  addViewLowering(passes);
+
+  passes.addPass(createGluLowerLaunchesPass());
+  passes.addPass(createGluLowerToContextPass());
+  // One dialect at a time: --convert-to-llvm would make NVVM ops assembly too.
+  passes.addPass(createConvertFuncToLLVMPass());
+  passes.addNestedPass<gpu::GPUModuleOp>(createGluFinishKernelsPass());
+  passes.addPass(createConvertMathToLLVMPass());
+  passes.addPass(createConvertMathToLibmPass());
+  passes.addPass(createArithToLLVMConversionPass());
+  passes.addPass(createConvertIndexToLLVMPass());
+  passes.addPass(createFinalizeMemRefToLLVMConversionPass());
+  passes.addPass(createConvertControlFlowToLLVMPass());
+  passes.addPass(createUBToLLVMConversionPass());
+  passes.addPass(createReconcileUnrealizedCastsPass());
+}
+
+void glu::buildGpuPipeline(OpPassManager &passes,
+                           const GpuPipelineOptions &options) {
+  buildGpuTensorPipeline(passes);
+  buildGpuLoweringPipeline(passes, options);
+}
+
+void glu::buildPtxPipeline(OpPassManager &passes) {
+  passes.addPass(createConvertNVVMToLLVMPass());
+  passes.addPass(createArithToLLVMConversionPass());
+  passes.addPass(createGluEmbedPtxPass());
+  passes.addPass(createGluBF16AsI16Pass());
 }

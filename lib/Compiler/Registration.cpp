@@ -38,4 +38,11 @@ void glu::registerPasses() {
   PassPipelineRegistration<CpuPipelineOptions>(
       "glu-to-cpu", "Compile linalg and glu ops to the LLVM dialect for a CPU",
       buildCpuPipeline);
+  PassPipelineRegistration<GpuPipelineOptions>(
+      "glu-to-nvvm",
+      "Compile linalg and glu ops to NVVM kernels and their launches",
+      buildGpuPipeline);
+  PassPipelineRegistration<>(
+      "glu-nvvm-to-ptx", "Replace the kernels of --glu-to-nvvm with their PTX",
+      buildPtxPipeline);
 }

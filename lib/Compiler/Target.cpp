@@ -10,11 +10,27 @@
 #include "glu/Compiler/Pipelines.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
 
 using namespace mlir;
 using namespace mlir::glu;
 
+/// Any processor of this machine's architecture, which is enough for launches.
+static CpuTarget getLaunchingHost() {
+  CpuTarget host;
+  host.triple = llvm::sys::getProcessTriple();
+  host.cpu = llvm::Triple(host.triple).isX86() ? "x86-64" : "generic";
+  return host;
+}
+
 FailureOr<Target> Target::lookup(StringRef name, Location loc) {
+  if (GpuTarget::isGpuName(name)) {
+    FailureOr<GpuTarget> gpu = GpuTarget::lookup(name, loc);
+    if (failed(gpu))
+      return failure();
+    return Target(getLaunchingHost(), *gpu);
+  }
   FailureOr<CpuTarget> cpu = CpuTarget::lookup(name, loc);
   if (failed(cpu))
     return failure();
@@ -22,9 +38,9 @@ FailureOr<Target> Target::lookup(StringRef name, Location loc) {
 }
 
 std::string Target::getFingerprint() const {
-  return llvm::formatv("{0} {1} {2} {3} {4}", host.triple, host.cpu,
+  return llvm::formatv("{0} {1} {2} {3} {4} {5}", host.triple, host.cpu,
                        llvm::join(host.features, ","), host.l1Bytes,
-                       host.l2Bytes);
+                       host.l2Bytes, gpu ? gpu->chip : "");
 }
 
 static void buildForCpu(decltype(buildCpuPipeline) build, OpPassManager &passes,
@@ -38,10 +54,17 @@ static void buildForCpu(decltype(buildCpuPipeline) build, OpPassManager &passes,
 
 void Target::buildTensorPipeline(OpPassManager &passes,
                                  const CompileOptions &options) const {
+  if (gpu)
+    return buildGpuTensorPipeline(passes);
   buildForCpu(buildCpuTensorPipeline, passes, options);
 }
 
 void Target::buildLoweringPipeline(OpPassManager &passes,
                                    const CompileOptions &options) const {
-  buildForCpu(buildCpuLoweringPipeline, passes, options);
+  if (!gpu)
+    return buildForCpu(buildCpuLoweringPipeline, passes, options);
+  GpuPipelineOptions pipeline;
+  pipeline.target = options.target;
+  buildGpuLoweringPipeline(passes, pipeline);
+  buildPtxPipeline(passes);
 }

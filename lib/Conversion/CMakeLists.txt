@@ -1,5 +1,6 @@
 add_subdirectory(CallingConvention)
 add_subdirectory(Common)
+add_subdirectory(GluToNVVM)
 add_subdirectory(GluToVector)
 add_subdirectory(Leftovers)
 add_subdirectory(MathToArith)

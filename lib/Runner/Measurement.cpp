@@ -20,6 +20,8 @@ constexpr double kBudgetMilliseconds = 1000;
 constexpr int64_t kMinRuns = 3;
 /// Weights that need more copies than this to be cold are left warm.
 constexpr int64_t kMaxCopies = 256;
+/// Several times the L2 cache of an A100 or an H100.
+constexpr int64_t kGpuColdBytes = 256 << 20;
 
 /// The rows of the first argument of dynamic shape; token ids are a row each.
 static int64_t countTokens(func::FuncOp entry, ArrayRef<HostTensor> arguments) {
@@ -66,13 +68,15 @@ llvm::Expected<Measurement> glu::measure(func::FuncOp entry,
   for (auto [argument, tensor] :
        llvm::zip_equal(entry.getArguments(), arguments))
     weightBytes += isWeight(argument) ? tensor.getSizeInBytes() : 0;
-  bool isCold = weightBytes * kMaxCopies >= getColdBytes();
+  bool isOnCpu = executable.getDevice() == Device::Cpu;
+  int64_t coldBytes = isOnCpu ? getColdBytes() : kGpuColdBytes;
+  bool isCold = weightBytes * kMaxCopies >= coldBytes;
 
   // Results push weights out of the caches too.
   std::vector<Invocation> invocations;
   RunOptions shared = options;
   for (int64_t bytes = 0;
-       invocations.empty() || (isCold && bytes < getColdBytes());) {
+       invocations.empty() || (isCold && bytes < coldBytes);) {
     llvm::Expected<Invocation> invocation =
         invocations.empty()
             ? executable.bind(arguments, options)
@@ -90,16 +94,18 @@ llvm::Expected<Measurement> glu::measure(func::FuncOp entry,
 
   Measurement measurement;
   measurement.copies = invocations.size();
-  std::vector<double> times = timeCalls(kBudgetMilliseconds, kMinRuns, [&] {
-    llvm::cantFail(invocations[measurement.runs++ % measurement.copies].run());
+  std::vector<double> times;
+  timeCalls(kBudgetMilliseconds, kMinRuns, [&] {
+    times.push_back(llvm::cantFail(
+        invocations[measurement.runs++ % measurement.copies].time()));
   });
   llvm::sort(times);
   measurement.medianMilliseconds = times[times.size() / 2];
   invocations.clear();
 
   std::optional<Workload> workload =
-      isCold ? findWorkload(entry, countTokens(entry, arguments))
-             : std::nullopt;
+      isCold && isOnCpu ? findWorkload(entry, countTokens(entry, arguments))
+                        : std::nullopt;
   if (workload && workload->weightBytes <= weightBytes)
     measurement.rooflineMilliseconds =
         measureRoofline(std::min(options.threads, getAvailableThreads()))

@@ -1,6 +1,9 @@
 glu_library(GluSchedule
   CpuTarget.cpp
   Geometry.cpp
+  GpuGeometry.cpp
+  GpuTarget.cpp
   Pack.cpp
   Plan.cpp
+  PlanGpu.cpp
   LINK GluDialect)

@@ -6,6 +6,8 @@
 
 #include "glu/Schedule/Geometry.h"
 
+#include "glu/Schedule/Blocks.h"
+
 using namespace mlir;
 using namespace mlir::glu;
 
@@ -15,8 +17,8 @@ constexpr int64_t kMaxStackBytes = 512 << 10;
 SmallVector<DotStep, 2> glu::selectDotSteps(BlockOpInterface op,
                                             const CpuTarget &target) {
   SmallVector<DotStep, 2> steps;
-  Type inputType = op.getInputType().getElementType();
-  for (const Projection &projection : op.getProjections()) {
+  for (auto [projection, inputType] :
+       llvm::zip_equal(op.getProjections(), getInputTypes(op))) {
     bool isBf16 = inputType.isBF16() &&
                   llvm::all_of(projection.weights, [](const Weight &weight) {
                     return weight.getElementType().isBF16();
@@ -26,16 +28,8 @@ SmallVector<DotStep, 2> glu::selectDotSteps(BlockOpInterface op,
     else
       steps.push_back(
           {Float32Type::get(op.getContext()), target.lanes, /*depth=*/1});
-    inputType = projection.getYielded().getType();
   }
   return steps;
-}
-
-std::optional<int64_t> glu::getStaticTokens(BlockOpInterface op) {
-  ArrayRef<int64_t> leading = op.getInputType().getShape().drop_back();
-  if (ShapedType::isDynamicShape(leading))
-    return std::nullopt;
-  return ShapedType::getNumElements(leading);
 }
 
 static LogicalResult verifyTiling(Operation *op, const Projection &projection,

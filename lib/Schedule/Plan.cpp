@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "glu/Schedule/Blocks.h"
 #include "glu/Schedule/Geometry.h"
 #include "glu/Schedule/Passes.h"
 

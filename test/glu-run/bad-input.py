@@ -97,7 +97,7 @@ refused("p.mlir", bytecode[: len(bytecode) // 2])
 
 # Flags.
 refused("pentium9", VECTOR, "--target=pentium9")
-refused("sm_90a", VECTOR, "--target=sm_90a")
+refused("unknown GPU target 'sm_75'", VECTOR, "--target=sm_75")
 refused("--threads must be from 1 to 1024", VECTOR, "--threads=0")
 refused("--threads must be from 1 to 1024", VECTOR, "--threads=1000000")
 refused("--tokens must not be negative", VECTOR, "--tokens=-1")

@@ -7,6 +7,7 @@
 #include "glu/AheadOfTime/CHeader.h"
 #include "glu/AheadOfTime/SharedLibrary.h"
 #include "glu/Compiler/ObjectCode.h"
+#include "glu/Conversion/Passes.h"
 #include "glu/Runner/Files.h"
 #include "glu/Runner/Tool.h"
 #include "glu/Tensor/Errors.h"
@@ -23,7 +24,7 @@ namespace cl = llvm::cl;
 namespace fs = llvm::sys::fs;
 
 namespace {
-enum class Emit { LLVM, Assembly, Object, SharedLibrary };
+enum class Emit { LLVM, Assembly, Ptx, Object, SharedLibrary };
 
 struct Flags {
   cl::OptionCategory category{"glu-compile options"};
@@ -40,12 +41,13 @@ struct Flags {
       cl::values(
           clEnumValN(Emit::LLVM, "llvm", "Optimized LLVM IR"),
           clEnumValN(Emit::Assembly, "asm", "Assembly"),
+          clEnumValN(Emit::Ptx, "ptx", "The kernels of a GPU target"),
           clEnumValN(Emit::Object, "obj", "An object file and a C header"),
           clEnumValN(Emit::SharedLibrary, "so",
                      "A shared library and a C header"))};
   cl::opt<std::string> target{
-      "target", own, cl::init("native"), cl::value_desc("cpu"),
-      cl::desc("An LLVM CPU name, such as x86-64-v3 or neoverse-v1 (native)")};
+      "target", own, cl::init("native"), cl::value_desc("name"),
+      cl::desc("An LLVM CPU name such as x86-64-v3, sm_80 or sm_90a (native)")};
   cl::opt<std::string> entry{
       "entry", own, cl::value_desc("name"),
       cl::desc("The function to compile (all public ones)")};
@@ -72,6 +74,8 @@ static Error verify(const Flags &flags) {
     return makeError("--name may have only letters, digits and underscores");
   if (!flags.compiler.empty() && flags.emit != Emit::SharedLibrary)
     return makeError("--cc needs --emit=so");
+  if (flags.emit == Emit::Ptx && !GpuTarget::isGpuName(flags.target))
+    return makeError("--emit=ptx needs --target=sm_80 or --target=sm_90a");
   bool isFile = fs::exists(flags.output) ? fs::is_regular_file(flags.output)
                                          : flags.output != "-";
   if (flags.hasHeader() && !isFile)
@@ -109,8 +113,19 @@ static Expected<std::string> rename(const Flags &flags, ModuleOp module) {
   return entry;
 }
 
+/// It lies in lib/, beside this program's bin/.
+static std::string findCudaRuntime() {
+  SmallString<128> path(fs::getMainExecutable(
+      "glu-compile", reinterpret_cast<void *>(findCudaRuntime)));
+  llvm::sys::path::remove_filename(path);
+  llvm::sys::path::append(path, "..", "lib", "libGluCudaRuntime.a");
+  return std::string(path);
+}
+
 static Expected<std::unique_ptr<llvm::MemoryBuffer>>
 emit(const Flags &flags, const LoweredModule &lowered) {
+  if (flags.emit == Emit::Ptx)
+    return llvm::MemoryBuffer::getMemBuffer(getEmbeddedPtx(*lowered.module));
   CodeFormat format = flags.emit == Emit::LLVM       ? CodeFormat::LLVMIR
                       : flags.emit == Emit::Assembly ? CodeFormat::Assembly
                                                      : CodeFormat::Object;
@@ -120,8 +135,10 @@ emit(const Flags &flags, const LoweredModule &lowered) {
     return makeDiagnosedError();
   if (flags.emit != Emit::SharedLibrary)
     return code;
-  return linkSharedLibrary(code->getBuffer(),
-                           {host.triple, flags.compiler, /*archives=*/{}});
+  LinkOptions link{host.triple, flags.compiler, /*archives=*/{}};
+  if (lowered.target.getDevice() == Device::Cuda)
+    link.archives.push_back(findCudaRuntime());
+  return linkSharedLibrary(code->getBuffer(), link);
 }
 
 static Error compile(const Flags &flags, ModuleOp module) {

@@ -59,8 +59,8 @@ struct Flags {
       cl::value_desc("n"),
       cl::desc("How many threads to use (all processors)")};
   cl::opt<std::string> target{
-      "target", own, cl::init("native"), cl::value_desc("cpu"),
-      cl::desc("An LLVM CPU name, such as x86-64-v3 (native)")};
+      "target", own, cl::init("native"), cl::value_desc("name"),
+      cl::desc("An LLVM CPU name such as x86-64-v3, sm_80 or sm_90a (native)")};
   cl::opt<bool> prepare{
       "prepare", own,
       cl::desc("Pack the weights before the run (on with --benchmark)")};
@@ -270,8 +270,7 @@ int main(int argc, char **argv) {
     taken->removeArgument();
   Flags flags;
   cl::HideUnrelatedOptions(flags.category);
-  cl::ParseCommandLineOptions(argc, argv,
-                              "Compiles a function for this CPU and runs it\n");
+  cl::ParseCommandLineOptions(argc, argv, "Compiles a function and runs it\n");
 
   Error error = parseAndRun(flags);
   if (!error)

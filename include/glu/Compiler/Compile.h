@@ -19,10 +19,10 @@ struct CompileOptions {
   /// The function to compile; if empty, every public one. All that they do not
   /// use is dropped.
   std::string entry = "main";
-  /// `native`, or an LLVM CPU name.
+  /// `native`, an LLVM CPU name, `sm_80` or `sm_90a`.
   std::string target = "native";
   /// Add a prepare function that packs the weights once, instead of reading
-  /// them as they lie on each run.
+  /// them as they lie on each run. A GPU gains nothing by it, and gets none.
   bool prepareWeights = false;
   /// Compile the program as it is written, to plain loops and libm calls,
   /// with none of the glu kernels or approximations. For references.

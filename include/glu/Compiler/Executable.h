@@ -8,6 +8,7 @@
 #define GLU_COMPILER_EXECUTABLE_H
 
 #include "glu/Compiler/Loader.h"
+#include "glu/Runtime/CudaDevice.h"
 #include "glu/Tensor/HostTensor.h"
 
 namespace mlir::glu {
@@ -29,6 +30,10 @@ public:
   /// nothing.
   llvm::Error run();
 
+  /// Runs the function once more and gives the milliseconds that it took. On a
+  /// GPU, neither arguments nor results are copied.
+  llvm::Expected<double> time();
+
   ArrayRef<HostTensor> getResults() const { return results; }
   size_t getScratchBytes() const { return context.scratchBytes; }
   const Buffer &getScratch() const { return scratch; }
@@ -36,11 +41,17 @@ public:
 private:
   friend class Executable;
 
+  llvm::Error allocateOnHost(const RunOptions &options);
+  llvm::Error allocateOnGpu(TypeRange argumentTypes);
+
   GluEntry *entry = nullptr;
   GluContext context = {};
   SmallVector<HostTensor> arguments, results;
   SmallVector<GluTensor> argumentViews, resultViews;
   Buffer scratch;
+  /// Null on a CPU.
+  std::shared_ptr<CudaDevice> gpu;
+  SmallVector<CudaDevice::Memory> gpuMemory;
 };
 
 /// One function of a module, compiled to machine code.
@@ -57,9 +68,13 @@ public:
   llvm::Expected<Invocation> bind(ArrayRef<HostTensor> arguments,
                                   const RunOptions &options) const;
 
+  Device getDevice() const { return gpu ? Device::Cuda : Device::Cpu; }
+
 private:
-  Executable(LoadedModule code, CompiledFunction function)
-      : code(std::move(code)), function(std::move(function)) {}
+  Executable(LoadedModule code, CompiledFunction function,
+             std::shared_ptr<CudaDevice> gpu)
+      : code(std::move(code)), function(std::move(function)),
+        gpu(std::move(gpu)) {}
 
   llvm::Expected<Invocation> bind(const Signature &signature,
                                   ArrayRef<HostTensor> arguments,
@@ -67,6 +82,7 @@ private:
 
   LoadedModule code;
   CompiledFunction function;
+  std::shared_ptr<CudaDevice> gpu;
 };
 
 } // namespace mlir::glu

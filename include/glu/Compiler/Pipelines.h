@@ -38,6 +38,25 @@ void buildCpuTensorPipeline(OpPassManager &passes,
 void buildCpuLoweringPipeline(OpPassManager &passes,
                               const CpuPipelineOptions &options);
 
+struct GpuPipelineOptions : PassPipelineOptions<GpuPipelineOptions> {
+  Option<std::string> target{
+      *this, "target",
+      llvm::cl::desc(
+          "sm_90a for Hopper, or sm_80 for Ampere and every later GPU"),
+      llvm::cl::init("sm_80")};
+};
+
+/// `--glu-to-nvvm`: the same for a GPU. Leaves the kernels in a `gpu.module` of
+/// the LLVM and NVVM dialects, beside the host code that launches them.
+void buildGpuPipeline(OpPassManager &passes, const GpuPipelineOptions &options);
+void buildGpuTensorPipeline(OpPassManager &passes);
+void buildGpuLoweringPipeline(OpPassManager &passes,
+                              const GpuPipelineOptions &options);
+
+/// `--glu-nvvm-to-ptx`: from there to host code alone, with the PTX in a
+/// string.
+void buildPtxPipeline(OpPassManager &passes);
+
 } // namespace glu
 } // namespace mlir
 

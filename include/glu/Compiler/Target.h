@@ -8,6 +8,7 @@
 #define GLU_COMPILER_TARGET_H
 
 #include "glu/Schedule/CpuTarget.h"
+#include "glu/Schedule/GpuTarget.h"
 
 namespace mlir {
 class OpPassManager;
@@ -25,7 +26,7 @@ public:
   /// The target called `name`. Emits an error at `loc` if there is none.
   static FailureOr<Target> lookup(StringRef name, Location loc);
 
-  Device getDevice() const { return Device::Cpu; }
+  Device getDevice() const { return gpu ? Device::Cuda : Device::Cpu; }
 
   /// The processor that runs the object code.
   const CpuTarget &getHost() const { return host; }
@@ -42,9 +43,11 @@ public:
                              const CompileOptions &options) const;
 
 private:
-  explicit Target(CpuTarget host) : host(std::move(host)) {}
+  explicit Target(CpuTarget host, std::optional<GpuTarget> gpu = {})
+      : host(std::move(host)), gpu(gpu) {}
 
   CpuTarget host;
+  std::optional<GpuTarget> gpu;
 };
 
 } // namespace glu

@@ -8,6 +8,7 @@
 #define GLU_CONVERSION_MATHTOARITH_H
 
 namespace mlir {
+class Operation;
 class RewritePatternSet;
 
 namespace glu {
@@ -18,7 +19,11 @@ void populateExpandMathPatterns(RewritePatternSet &patterns);
 
 /// Moves arithmetic on scalars and vectors of bf16 and f16 to f32, keeping each
 /// rounding, and rewrites the casts for which a target would call a helper.
-void populateExpandNarrowFloatPatterns(RewritePatternSet &patterns);
+void populateExpandNarrowFloatPatterns(RewritePatternSet &patterns,
+                                       bool hasBF16Casts = false);
+
+/// Whether `op` is a function of floats for which targets have no instruction.
+bool needsMathLibrary(Operation *op);
 
 } // namespace glu
 } // namespace mlir

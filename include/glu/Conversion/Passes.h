@@ -10,6 +10,10 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
+namespace mlir::gpu {
+class GPUModuleOp;
+} // namespace mlir::gpu
+
 namespace mlir::glu {
 
 /// The symbols that `--glu-lower-to-context` gives a public function.
@@ -19,6 +23,9 @@ inline std::string getEntrySymbol(StringRef function) {
 inline std::string getQuerySymbol(StringRef function) {
   return getEntrySymbol(function) + "_query";
 }
+
+/// The PTX that `--glu-embed-ptx` has put in `module`.
+StringRef getEmbeddedPtx(ModuleOp module);
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

@@ -30,6 +30,10 @@ def GluExpandMathPass : Pass<"glu-expand-math"> {
     keeps each rounding; casts to and from bf16 become integer ops. `math` on
     f64 stays. Each op that is left for a math library gets a remark.
   }];
+  let options = [
+    Option<"hasBF16Casts", "has-bf16-casts", "bool", "false",
+           "Keep casts between f32 and bf16, for a target that has them">
+  ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
     "::mlir::math::MathDialect"
@@ -134,6 +138,70 @@ def GluLowerToContextPass : Pass<"glu-lower-to-context", "::mlir::ModuleOp"> {
     "::mlir::ub::UBDialect",
     "::mlir::scf::SCFDialect"
   ];
+}
+
+def GluToGpuPass : Pass<"glu-to-gpu", "::mlir::ModuleOp"> {
+  let summary = "Emit the GPU kernels of glu ops";
+  let description = [{
+    Replaces each scheduled op on memrefs with checks of its dynamic sizes, the
+    allocation of its scratch memory, and a call to a function that launches one
+    kernel for each projection. The kernels are `nvvm`, `scf` and `arith` ops in
+    `gpu.module @glu.kernels`. Equal code gets one kernel.
+  }];
+  let options = [Glu_GpuTargetOption];
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::gpu::GPUDialect",
+    "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::NVVM::NVVMDialect",
+    "::mlir::scf::SCFDialect"
+  ];
+}
+
+def GluLeftoversToGpuPass : Pass<"glu-leftovers-to-gpu", "::mlir::ModuleOp"> {
+  let summary = "Emit GPU kernels for linalg ops and copies";
+  let description = [{
+    After `--glu-plan-memory`, gives each element of a result a thread, or a warp
+    if it is a plain reduction. It is an error if the host would touch a tensor's
+    contents, or if a kernel would have to report a failed assertion.
+  }];
+  let options = [Glu_GpuTargetOption];
+  let dependentDialects = [
+    "::mlir::gpu::GPUDialect",
+    "::mlir::linalg::LinalgDialect",
+    "::mlir::NVVM::NVVMDialect",
+    "::mlir::scf::SCFDialect"
+  ];
+}
+
+def GluFinishKernelsPass
+    : Pass<"glu-finish-kernels", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Mark kernels for NVVM, and call libdevice where needed";
+  let description = [{
+    Runs after `--convert-func-to-llvm`, in place of `--convert-gpu-to-nvvm`.
+    That pass sends even the math that is one instruction to libdevice, and so
+    would make every kernel need a CUDA toolkit.
+  }];
+  let dependentDialects = ["::mlir::NVVM::NVVMDialect"];
+}
+
+def GluLowerLaunchesPass : Pass<"glu-lower-launches", "::mlir::ModuleOp"> {
+  let summary = "Launch kernels through the runtime library";
+  let description = [{
+    Rewrites `gpu.launch_func` as calls that `--glu-lower-to-context` then gives
+    the caller's stream and a status. Constants move into the GPU module.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+}
+
+def GluEmbedPtxPass : Pass<"glu-embed-ptx", "::mlir::ModuleOp"> {
+  let summary = "Replace the GPU module with its PTX";
+  let description = [{
+    The core of `--glu-nvvm-to-ptx`. Leaves only host code, in the LLVM
+    dialect. Needs CUDA only if a kernel calls libdevice, which it then
+    takes from `CUDA_HOME` or `/usr/local/cuda`.
+  }];
 }
 
 #endif // GLU_CONVERSION_PASSES_TD

@@ -52,9 +52,6 @@ struct Geometry {
   int64_t getUnitQuantum() const { return std::max(getTileUnits(), dot.lanes); }
 };
 
-/// The number of tokens, if it is static.
-std::optional<int64_t> getStaticTokens(BlockOpInterface op);
-
 /// Checks that `op` has schedules and that `target` can follow them.
 LogicalResult verifySchedules(BlockOpInterface op, const CpuTarget &target);
 

@@ -19,6 +19,17 @@ def GluPlanPass : Pass<"glu-plan"> {
   let options = [Glu_TargetOption];
 }
 
+def GluPlanGpuPass : Pass<"glu-plan-gpu"> {
+  let summary = "Give each block its schedules for a GPU";
+  let description = [{
+    Up to 32 tokens, chooses narrow tiles that spread the weights over all
+    multiprocessors. Beyond, chooses the tile that a model of waves, arithmetic
+    and L2 traffic rates fastest. GPU schedules that are already there are
+    checked and kept.
+  }];
+  let options = [Glu_GpuTargetOption];
+}
+
 def GluPackPass : Pass<"glu-pack", "::mlir::ModuleOp"> {
   let summary = "Move the packing of weights into a prepare function";
   let description = [{

@@ -8,7 +8,6 @@
 
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 using namespace mlir;
 using namespace mlir::glu;
@@ -71,4 +70,16 @@ Value AbiBuilder::wrap(MemRefType type, Value data, ArrayRef<Index> sizes) {
     fields.push_back(cast(value(field), getI64Type()));
   return cast(MemRefDescriptor::pack(*this, getLoc(), types, type, fields),
               type);
+}
+
+LLVM::GlobalOp glu::addString(SymbolTable &symbols, const Twine &name,
+                              StringRef text) {
+  ImplicitLocOpBuilder b(symbols.getOp()->getLoc(),
+                         symbols.getOp()->getContext());
+  auto global = LLVM::GlobalOp::create(
+      b, LLVM::LLVMArrayType::get(b.getI8Type(), text.size() + 1),
+      /*isConstant=*/true, LLVM::Linkage::Private, name.str(),
+      b.getStringAttr(text.str() + '\0'));
+  symbols.insert(global);
+  return global;
 }

@@ -9,6 +9,7 @@
 
 #include "Convention.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace mlir::glu {
 
@@ -41,6 +42,10 @@ public:
 private:
   LLVMTypeConverter types;
 };
+
+/// Adds a private global that holds `text` as a C string.
+LLVM::GlobalOp addString(SymbolTable &symbols, const Twine &name,
+                         StringRef text);
 
 } // namespace mlir::glu
 

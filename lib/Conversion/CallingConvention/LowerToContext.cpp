@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Common/RuntimeCalls.h"
 #include "AbiBuilder.h"
 #include "EntryPoints.h"
 #include "ParallelLoops.h"
@@ -27,14 +28,15 @@ using namespace mlir::glu;
 
 using Functions = SetVector<func::FuncOp>;
 
-/// The functions that hold one of `OpTs`, or call one that does.
+/// The functions that hold one of `OpTs` or are the runtime's, and those that
+/// call one of these.
 template <typename... OpTs>
 static Functions findFunctionsWith(ModuleOp module) {
   Functions found;
   DenseMap<StringAttr, SmallVector<func::FuncOp>> callers;
   for (auto function : module.getOps<func::FuncOp>()) {
     function.walk([&](Operation *op) {
-      if (isa<OpTs...>(op))
+      if (isa<OpTs...>(op) || op->hasAttr(kRuntimeAttr))
         found.insert(function);
       else if (auto call = dyn_cast<func::CallOp>(op))
         callers[call.getCalleeAttr().getAttr()].push_back(function);
@@ -92,16 +94,8 @@ private:
 
 Value StatusLowering::getMessage(AbiBuilder &b, StringRef text) {
   LLVM::GlobalOp &global = messages[text];
-  if (!global) {
-    OpBuilder detached(b.getContext());
-    global = LLVM::GlobalOp::create(
-        detached, b.getLoc(),
-        LLVM::LLVMArrayType::get(b.getI8Type(), text.size() + 1),
-        /*isConstant=*/true, LLVM::Linkage::Private,
-        "message." + std::to_string(messages.size()),
-        b.getStringAttr(text.str() + '\0'));
-    symbols.insert(global);
-  }
+  if (!global)
+    global = addString(symbols, "message." + Twine(messages.size()), text);
   return LLVM::AddressOfOp::create(b, global);
 }
 
@@ -109,6 +103,10 @@ void StatusLowering::lower(func::FuncOp function) {
   AbiBuilder b(function);
   Location loc = function.getLoc();
   Type statusType = b.getI32Type();
+  if (function->removeAttr(kRuntimeAttr))
+    return function.setType(
+        b.getFunctionType(function.getArgumentTypes(), statusType));
+
   auto getStatus = [&](int64_t status) -> Value {
     return arith::ConstantIntOp::create(b, statusType, status);
   };
@@ -170,6 +168,9 @@ void StatusLowering::lower(func::FuncOp function) {
                                    getStatus(GLU_SUCCESS)),
              fail, values.back());
   }
+  // Conversions pass over blocks that cannot be reached.
+  if (report->hasNoPredecessors())
+    report->erase();
 }
 
 namespace {
@@ -204,6 +205,8 @@ void LowerToContextPass::runOnOperation() {
   passContext(needContext, symbols);
   Outliner outliner(module);
   for (func::FuncOp function : needContext) {
+    if (function.isExternal())
+      continue;
     Value context = function.getArgument(0);
     function.walk<WalkOrder::PreOrder>([&](scf::ForallOp loop) {
       if (!isTask(loop, needContext, symbols)) {

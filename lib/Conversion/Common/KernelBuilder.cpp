@@ -53,6 +53,9 @@ Index operator%(Index lhs, Index rhs) {
   return Index::combine<arith::RemUIOp>(
       lhs, rhs, [](int64_t x, int64_t y) { return y ? x % y : 0; });
 }
+Index operator^(Index lhs, Index rhs) {
+  return Index::combine<arith::XOrIOp>(lhs, rhs, std::bit_xor<>());
+}
 Index min(Index lhs, Index rhs) {
   return Index::combine<arith::MinSIOp>(
       lhs, rhs, [](int64_t x, int64_t y) { return std::min(x, y); });
@@ -92,6 +95,9 @@ Value KernelBuilder::equal(Index lhs, Index rhs) {
 }
 
 Value KernelBuilder::both(Value lhs, Value rhs) {
+  // Upstream folds a constant only on the right.
+  if (getConstantIntValue(lhs))
+    std::swap(lhs, rhs);
   return createOrFold<arith::AndIOp>(lhs, rhs);
 }
 

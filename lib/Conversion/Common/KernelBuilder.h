@@ -31,6 +31,7 @@ public:
   friend Index operator*(Index lhs, Index rhs);
   friend Index operator/(Index lhs, Index rhs);
   friend Index operator%(Index lhs, Index rhs);
+  friend Index operator^(Index lhs, Index rhs);
   friend Index min(Index lhs, Index rhs);
   friend Index max(Index lhs, Index rhs);
 

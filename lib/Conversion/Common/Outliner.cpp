@@ -88,12 +88,13 @@ Outliner::Outlined Outliner::outline(iterator_range<Block::iterator> ops,
           isNew};
 }
 
-void Outliner::emitOutlined(OpBuilder &builder, StringRef name,
-                            function_ref<void()> emit) {
+Outliner::Outlined Outliner::emitOutlined(OpBuilder &builder, StringRef name,
+                                          function_ref<void()> emit) {
   Block *block = builder.getInsertionBlock();
   Block::iterator end = builder.getInsertionPoint();
   Operation *previous = end == block->begin() ? nullptr : &*std::prev(end);
   emit();
-  outline({previous ? std::next(previous->getIterator()) : block->begin(), end},
-          name);
+  return outline(
+      {previous ? std::next(previous->getIterator()) : block->begin(), end},
+      name);
 }

@@ -15,7 +15,7 @@ namespace mlir::glu {
 /// so a model of equal layers is compiled once.
 class Outliner {
 public:
-  explicit Outliner(ModuleOp module) : symbols(module) {}
+  explicit Outliner(Operation *module) : symbols(module) {}
 
   struct Outlined {
     func::FuncOp function;
@@ -34,8 +34,8 @@ public:
   }
 
   /// Outlines the ops that `emit` adds at the insertion point of `builder`.
-  void emitOutlined(OpBuilder &builder, StringRef name,
-                    function_ref<void()> emit);
+  Outlined emitOutlined(OpBuilder &builder, StringRef name,
+                        function_ref<void()> emit);
 
 private:
   SymbolTable symbols;

@@ -6,6 +6,8 @@
 
 #include "BlockKernel.h"
 
+#include "../Common/KernelCalls.h"
+#include "../Common/Matrix.h"
 #include "Multiply.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -20,14 +22,9 @@ constexpr int64_t kMinTaskElements = 1 << 15;
 BlockKernel::BlockKernel(VectorBuilder &b, BlockOpInterface op,
                          const CpuTarget &target)
     : b(b), op(op), projections(op.getProjections()),
-      dots(selectDotSteps(op, target)), tokens(1) {
-  auto getSize = [&](int64_t dim) {
-    return b.index(getDimSize(b, op.getLoc(), op.getInput(), dim));
-  };
-  int64_t featureDim = op.getInputType().getRank() - 1;
-  for (int64_t dim : llvm::seq(featureDim))
-    tokens = tokens * getSize(dim);
-  widths.push_back(getSize(featureDim));
+      dots(selectDotSteps(op, target)), tokens(countTokens(b, op.getInput())) {
+  widths.push_back(b.index(getDimSize(b, op.getLoc(), op.getInput(),
+                                      op.getInputType().getRank() - 1)));
   for (const Projection &projection : projections)
     widths.push_back(
         b.index(projection.weights.front().getUnits(b, op.getLoc())));
@@ -81,18 +78,11 @@ void BlockKernel::emit(ValueRange scratch, Index threads, Outliner &outliner) {
   environment = {{}, threads, &outliner};
   for (Value buffer : scratch)
     environment.scratch.push_back(b.flatten(buffer).origin);
-  b.when(b.less(0, tokens),
-         [&] { emitDispatch(op.getSchedulesAttr().getValue()); });
-}
-
-void BlockKernel::emitDispatch(ArrayRef<Attribute> schedules) {
-  auto schedule = cast<ScheduleAttr>(schedules.front());
-  if (!schedule.getUpTo())
-    return emitSchedule(schedule);
-  b.when(
-      b.lessOrEqual(tokens, *schedule.getUpTo()),
-      [&] { emitSchedule(schedule); },
-      [&] { emitDispatch(schedules.drop_front()); });
+  b.when(b.less(0, tokens), [&] {
+    emitDispatch<ScheduleAttr>(
+        b, tokens, op.getSchedules<ScheduleAttr>(),
+        [&](ScheduleAttr schedule) { emitSchedule(schedule); });
+  });
 }
 
 void BlockKernel::emitSchedule(ScheduleAttr schedule) {
@@ -135,12 +125,12 @@ void BlockKernel::emitCopyIn(const Batch &batch) {
   const TokenBlock &input = batch.inputs.front();
   int64_t lanes = dots.front().lanes;
   emitTasks(input.tokens, input.getSize(), "copy_in", [&](Interval tokens) {
-    OperandRows source(b, {op.getInput(), Extent::PerElement});
-    Index stride = source.getColumnStride();
+    Matrix source = Matrix::ofTokens(b, {op.getInput(), Extent::PerElement});
+    Index stride = *source.columns.getStride();
     b.loop(tokens, 1, [&](Index token) {
       for (const TokenBlock &block : batch.inputs)
         block.clearPadding(b, token);
-      Pointer row = source.getRow(batch.first + token);
+      Pointer row = source.at(batch.first + token, 0);
       forEachVector(b, {0, input.features}, input.features, lanes,
                     [&](Index feature, std::optional<Index> count) {
                       Value x = b.load(
@@ -220,9 +210,9 @@ void BlockKernel::emitFinish(const Batch &batch, size_t stage, Interval tokens,
   // Returns the vector of an operand that starts at a token and a unit.
   auto locate = [&](const Extra &operand, Index token, Index unit,
                     std::optional<Index> count) {
-    OperandRows rows(b, operand);
-    Index stride = rows.getColumnStride();
-    return Run{rows.getRow(batch.first + token) + unit * stride, stride, count};
+    Matrix matrix = Matrix::ofTokens(b, operand);
+    return Run{matrix.at(batch.first + token, unit),
+               *matrix.columns.getStride(), count};
   };
 
   b.loop(tokens, 1, [&](Index token) {

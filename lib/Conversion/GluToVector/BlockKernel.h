@@ -54,7 +54,6 @@ private:
 
   int64_t getMaxTokens(ScheduleAttr schedule);
 
-  void emitDispatch(ArrayRef<Attribute> schedules);
   void emitSchedule(ScheduleAttr schedule);
   void emitTasks(Index count, Index work, StringRef name,
                  function_ref<void(Interval)> body);

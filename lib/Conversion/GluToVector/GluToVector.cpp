@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Common/SizeChecks.h"
+#include "../Common/KernelCalls.h"
 #include "BlockKernel.h"
 #include "PackKernel.h"
 #include "glu/Conversion/Passes.h"
@@ -23,15 +23,6 @@ using namespace mlir;
 using namespace mlir::glu;
 
 static LogicalResult verifyLowerable(Operation *op, const CpuTarget &target) {
-  for (Type type : op->getOperandTypes()) {
-    auto memref = dyn_cast<MemRefType>(type);
-    if (isa<TensorType>(type))
-      return op->emitOpError("is on tensors; run --one-shot-bufferize first");
-    if (memref && (!memref.isStrided() || memref.getMemorySpace()))
-      return op->emitOpError()
-             << "needs strided memrefs in the default memory space, not "
-             << type;
-  }
   if (auto pack = dyn_cast<PackOp>(op))
     return verifyPackKernel(pack, target);
   auto block = cast<BlockOpInterface>(op);
@@ -40,43 +31,15 @@ static LogicalResult verifyLowerable(Operation *op, const CpuTarget &target) {
 }
 
 namespace {
-/// An op that has been moved into a function of its own.
-struct Kernel {
-  Operation *op;
-  ValueRange scratch;
-};
-
 struct GluToVectorPass final : glu::impl::GluToVectorPassBase<GluToVectorPass> {
   using Base::Base;
 
   void runOnOperation() override;
-  void emit(const Kernel &kernel, const CpuTarget &cpu, Outliner &outliner);
+  void emit(const OutlinedOp &kernel, const CpuTarget &cpu, Outliner &outliner);
 };
 } // namespace
 
-/// Replaces `op` with a call. Checks and allocations stay with the caller, so
-/// a kernel cannot fail. Returns the kernel unless an equal one exists.
-static std::optional<Kernel> outlineKernel(Operation *op, const CpuTarget &cpu,
-                                           Outliner &outliner) {
-  VectorBuilder b(op);
-  SmallVector<Value> scratch;
-  if (auto block = dyn_cast<BlockOpInterface>(op)) {
-    emitSizeChecks(b, block);
-    scratch = BlockKernel(b, block, cpu).allocateScratch();
-  }
-  b.setInsertionPointAfter(op);
-  for (Value buffer : scratch)
-    memref::DeallocOp::create(b, buffer);
-
-  Outliner::Outlined outlined =
-      outliner.outline(op, op->getName().stripDialect(), scratch);
-  if (!outlined.isNew)
-    return std::nullopt;
-  return Kernel{op,
-                outlined.function.getArguments().take_front(scratch.size())};
-}
-
-void GluToVectorPass::emit(const Kernel &kernel, const CpuTarget &cpu,
+void GluToVectorPass::emit(const OutlinedOp &kernel, const CpuTarget &cpu,
                            Outliner &outliner) {
   VectorBuilder b(kernel.op);
   Index threadCount = threads > 0
@@ -96,21 +59,15 @@ void GluToVectorPass::runOnOperation() {
   if (failed(cpu))
     return signalPassFailure();
 
-  SmallVector<Operation *> ops;
-  module.walk([&](Operation *op) {
-    if (isa<BlockOpInterface, PackOp>(op))
-      ops.push_back(op);
-  });
-  for (Operation *op : ops)
-    if (failed(verifyLowerable(op, *cpu)))
-      return signalPassFailure();
-
-  // Equal ops must be found before emitting makes one of them differ.
+  auto verify = [&](Operation *op) { return verifyLowerable(op, *cpu); };
+  auto allocateScratch = [&](BlockOpInterface op) {
+    VectorBuilder b(op);
+    return BlockKernel(b, op, *cpu).allocateScratch();
+  };
   Outliner outliner(module);
-  SmallVector<Kernel> kernels;
-  for (Operation *op : ops)
-    if (std::optional<Kernel> kernel = outlineKernel(op, *cpu, outliner))
-      kernels.push_back(*kernel);
-  for (const Kernel &kernel : kernels)
+  auto kernels = outlineGluOps(module, outliner, {verify, allocateScratch});
+  if (failed(kernels))
+    return signalPassFailure();
+  for (const OutlinedOp &kernel : *kernels)
     emit(kernel, *cpu, outliner);
 }

@@ -12,22 +12,6 @@
 
 namespace mlir::glu {
 
-/// An operand of the op, as rows of elements that may be strided. Either
-/// dimension may be missing; it then repeats.
-class OperandRows {
-public:
-  OperandRows(VectorBuilder &b, const Extra &operand);
-
-  /// The first element of a token's row.
-  Pointer getRow(Index token) const;
-  Index getColumnStride() const { return columnStride; }
-
-private:
-  Pointer origin;
-  SmallVector<Index> tokenSizes, tokenStrides;
-  Index columnStride = 0;
-};
-
 /// The input of a projection for one block of tokens, in scratch memory and in
 /// the operand type. It lies as [chunk][token][feature in chunk], so that a
 /// register tile finds its rows at constant offsets and successive tiles read

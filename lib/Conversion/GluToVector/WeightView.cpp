@@ -6,25 +6,21 @@
 
 #include "WeightView.h"
 
+#include "../Common/Matrix.h"
+
 using namespace mlir;
 using namespace mlir::glu;
 
 WeightView::WeightView(VectorBuilder &b, const Weight &weight, DotStep dot)
     : b(&b), dot(dot), order(weight.layout.getOrder()) {
-  StridedPointer flat = b.flatten(weight.value);
-  origin = flat.origin;
-  rowStride = flat.strides.front();
-  columnStride = flat.strides.back();
+  Matrix matrix = Matrix::ofWeight(b, weight);
+  if (order == Order::InOut)
+    matrix = matrix.transposed();
+  origin = matrix.origin;
+  rowStride = matrix.rows.strides.front();
+  columnStride = matrix.columns.strides.back();
   if (order == Order::Panels)
     panelUnits = weight.getType().getDimSize(2);
-
-  Part part = weight.layout.getPart();
-  if (part == Part::Odd)
-    *this = at(0, 1);
-  if (part == Part::SecondHalf)
-    *this = at(0, b.index(weight.getUnits(b, b.getLoc())));
-  if (weight.layout.isInterleaved())
-    *this = spaced(2);
 }
 
 WeightView::WeightView(VectorBuilder &b, Pointer origin, int64_t depth,

@@ -13,7 +13,7 @@
 namespace mlir::glu {
 
 /// A matrix of features x units in memory, seen from one of its elements. This
-/// is the one place that knows how weights lie.
+/// is the one place that knows how to read weights as vectors.
 class WeightView {
 public:
   /// The whole of `weight`, a memref.

@@ -140,8 +140,7 @@ void glu::populateExpandMathPatterns(RewritePatternSet &patterns) {
   });
 }
 
-/// Whether `op` is a function of floats for which targets have no instruction.
-static bool needsLibrary(Operation *op) {
+bool glu::needsMathLibrary(Operation *op) {
   if (isa<arith::RemFOp>(op))
     return true;
   return isa_and_present<math::MathDialect>(op->getDialect()) &&
@@ -153,10 +152,12 @@ static bool needsLibrary(Operation *op) {
 
 namespace {
 struct ExpandMathPass final : glu::impl::GluExpandMathPassBase<ExpandMathPass> {
+  using Base::Base;
+
   LogicalResult initialize(MLIRContext *context) override {
     RewritePatternSet set(context);
     populateExpandMathPatterns(set);
-    populateExpandNarrowFloatPatterns(set);
+    populateExpandNarrowFloatPatterns(set, hasBF16Casts);
     patterns = std::move(set);
     return success();
   }
@@ -171,7 +172,7 @@ struct ExpandMathPass final : glu::impl::GluExpandMathPassBase<ExpandMathPass> {
     // An unrolled kernel holds many copies of one op of the source.
     DenseSet<std::pair<Location, OperationName>> reported;
     getOperation()->walk([&](Operation *op) {
-      if (needsLibrary(op) &&
+      if (needsMathLibrary(op) &&
           reported.insert({op->getLoc(), op->getName()}).second)
         remark::missed(
             op->getLoc(),

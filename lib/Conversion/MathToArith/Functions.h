@@ -7,7 +7,7 @@
 #ifndef GLU_LIB_CONVERSION_MATHTOARITH_FUNCTIONS_H
 #define GLU_LIB_CONVERSION_MATHTOARITH_FUNCTIONS_H
 
-#include "Number.h"
+#include "../Common/Number.h"
 
 /// docs/numerics.md states the error of each.
 namespace mlir::glu::expand {

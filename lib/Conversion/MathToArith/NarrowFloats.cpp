@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Number.h"
+#include "../Common/Number.h"
 #include "glu/Conversion/MathToArith.h"
 #include "glu/Dialect/Glu/IR/GluAttrs.h"
 #include "mlir/IR/PatternMatch.h"
@@ -64,21 +64,32 @@ static LogicalResult expandExtension(arith::ExtFOp op,
   return success();
 }
 
-static LogicalResult expandTruncation(arith::TruncFOp op,
-                                      PatternRewriter &rewriter) {
+/// Whether `op` rounds `From` to the nearest bf16 or f16.
+template <typename From>
+static bool roundsToNarrow(arith::TruncFOp op) {
   auto nearest = arith::RoundingMode::to_nearest_even;
-  if (!isNarrow(op.getType()) ||
-      op.getRoundingmode().value_or(nearest) != nearest)
+  return isa<From>(getLaneType(op.getIn().getType())) &&
+         isNarrow(op.getType()) &&
+         op.getRoundingmode().value_or(nearest) == nearest;
+}
+
+static LogicalResult expandF64Truncation(arith::TruncFOp op,
+                                         PatternRewriter &rewriter) {
+  if (!roundsToNarrow<Float64Type>(op))
     return failure();
-  Type from = getLaneType(op.getIn().getType()), to = getLaneType(op.getType());
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-  Number x(b, op.getIn());
-  if (from.isF64())
-    rewriter.replaceOp(op, Value(roundToOdd(x).to<arith::TruncFOp>(to)));
-  else if (from.isF32() && to.isBF16())
-    rewriter.replaceOp(op, Value(roundToBF16(x)));
-  else
+  rewriter.replaceOp(
+      op, Value(roundToOdd({b, op.getIn()})
+                    .to<arith::TruncFOp>(getLaneType(op.getType()))));
+  return success();
+}
+
+static LogicalResult expandF32Truncation(arith::TruncFOp op,
+                                         PatternRewriter &rewriter) {
+  if (!roundsToNarrow<Float32Type>(op) || !getLaneType(op.getType()).isBF16())
     return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  rewriter.replaceOp(op, Value(roundToBF16({b, op.getIn()})));
   return success();
 }
 
@@ -120,8 +131,12 @@ struct ComputeInF32 final : OpTraitRewritePattern<OpTrait::Elementwise> {
 };
 } // namespace
 
-void glu::populateExpandNarrowFloatPatterns(RewritePatternSet &patterns) {
+void glu::populateExpandNarrowFloatPatterns(RewritePatternSet &patterns,
+                                            bool hasBF16Casts) {
   patterns.add<ComputeInF32>(patterns.getContext());
+  patterns.add(expandF64Truncation);
+  if (hasBF16Casts)
+    return;
   patterns.add(expandExtension);
-  patterns.add(expandTruncation);
+  patterns.add(expandF32Truncation);
 }

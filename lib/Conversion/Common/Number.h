@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef GLU_LIB_CONVERSION_MATHTOARITH_NUMBER_H
-#define GLU_LIB_CONVERSION_MATHTOARITH_NUMBER_H
+#ifndef GLU_LIB_CONVERSION_COMMON_NUMBER_H
+#define GLU_LIB_CONVERSION_COMMON_NUMBER_H
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -126,4 +126,4 @@ private:
 
 } // namespace mlir::glu
 
-#endif // GLU_LIB_CONVERSION_MATHTOARITH_NUMBER_H
+#endif // GLU_LIB_CONVERSION_COMMON_NUMBER_H

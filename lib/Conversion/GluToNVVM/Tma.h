@@ -1,0 +1,82 @@
+//===- Tma.h - Tensor maps and the ring that TMA fills --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GLU_LIB_CONVERSION_GLUTONVVM_TMA_H
+#define GLU_LIB_CONVERSION_GLUTONVVM_TMA_H
+
+#include "../Common/Matrix.h"
+#include "GpuBuilder.h"
+
+namespace mlir::glu {
+
+/// Lets TMA move boxes between a matrix and shared memory. A box has rows of
+/// `kSwizzleBytes`, in each of which the chunks are permuted.
+class TensorMap {
+public:
+  /// On the host: whether TMA can address `matrix`.
+  static Value accepts(GpuBuilder &b, const Matrix &matrix);
+
+  /// On the host: has the driver describe a matrix that TMA accepts.
+  TensorMap(GpuBuilder &b, ModuleOp host, const Matrix &matrix,
+            int64_t boxRows);
+
+  /// The offset in a box of a row's byte.
+  static Index locate(Index row, Index byte);
+
+  /// Starts to fetch the description itself.
+  void prefetch(GpuBuilder &b) const;
+
+  /// Starts to load a box, with zeros for what the matrix lacks, into each of
+  /// the first `blocks` of the cluster. Each one's `barrier` counts the bytes.
+  void load(GpuBuilder &b, Index row, Index column, Index sharedOffset,
+            Value barrier, int64_t blocks = 1) const;
+
+  /// Starts to store what the matrix has of a box, as a group of its own.
+  void store(GpuBuilder &b, Index sharedOffset, Index row, Index column) const;
+
+private:
+  Value description;
+};
+
+/// The stages that pass between one producer and the warps that consume them.
+/// A position counts all steps of a block, and so gives a stage and its phase.
+class StageRing {
+public:
+  StageRing(GpuBuilder &b, const GpuGeometry &geometry)
+      : b(b), geometry(geometry), stages(geometry.tiling.getStages()),
+        cluster(geometry.tiling.getCluster()) {}
+
+  /// By all threads. `readers` warps of each block consume a stage.
+  void initialize(int64_t readers);
+  /// By all threads, at the end: a block must outlive the signals sent to it.
+  void close();
+
+  Index getOffset(Index position) const {
+    return position % stages * geometry.getStageBytes();
+  }
+
+  /// By the producer: waits until the whole cluster is done with the stage.
+  /// Returns the barrier that its loads must complete.
+  Value acquire(Index position);
+
+  /// By a consuming warp.
+  void awaitData(Index position);
+  void release(Index position);
+
+private:
+  Value getFullBarrier(Index stage);
+  Value getEmptyBarrier(Index stage) { return getFullBarrier(stage + stages); }
+  void wait(Value barrier, Index phase);
+  void syncCluster();
+
+  GpuBuilder &b;
+  const GpuGeometry &geometry;
+  int64_t stages, cluster;
+};
+
+} // namespace mlir::glu
+
+#endif // GLU_LIB_CONVERSION_GLUTONVVM_TMA_H

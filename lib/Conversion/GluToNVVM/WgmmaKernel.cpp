@@ -1,0 +1,286 @@
+//===- WgmmaKernel.cpp - The kernel of Hopper's two forms -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "WgmmaKernel.h"
+
+#include "Tma.h"
+#include "WarpgroupMultiply.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+using namespace mlir;
+using namespace mlir::glu;
+using Values = GpuBuilder::Values;
+
+constexpr int64_t kGroupWarps = kWarpgroupThreads / kWarpThreads;
+/// Each thread starts with 168, a third of their sum.
+constexpr unsigned kProducerRegisters = 40, kConsumerRegisters = 232;
+
+/// The matrix with the rows that it has in memory.
+static Matrix getAsStored(const Matrix &matrix, const SharedTile &tile) {
+  return tile.isTransposed ? matrix.transposed() : matrix;
+}
+
+Value glu::fitsTma(GpuBuilder &b, const Product &product,
+                   GpuTilingAttr tiling) {
+  GpuGeometry geometry(tiling, product.operands);
+  Value fits = TensorMap::accepts(b, product.input);
+  for (auto [matrix, tile] :
+       llvm::zip_equal(product.matrices, geometry.matrices))
+    fits = b.both(fits, TensorMap::accepts(b, getAsStored(matrix, tile)));
+  return b.both(fits, TensorMap::accepts(b, product.output));
+}
+
+namespace {
+class WgmmaKernel {
+public:
+  /// Emits what the host must do first.
+  WgmmaKernel(GpuBuilder &b, KernelModule &kernels, const Product &product,
+              GpuTilingAttr tiling);
+
+  void launch();
+
+private:
+  bool isPingPong() const { return tiling.getForm() == GpuForm::PingPong; }
+  /// The columns of a tile that one load of weights brings.
+  int64_t getBoxLines() const;
+  Index getRank() { return b.block() % tiling.getCluster(); }
+
+  /// One of the tiles of this block.
+  struct Turn {
+    Tile tile;
+    /// The positions of its steps in the ring.
+    Interval positions;
+    Value isFirst, isLast;
+  };
+  void forEachTurn(Index first, int64_t step,
+                   function_ref<void(const Turn &)> body);
+
+  void emit();
+  void produce(const Turn &turn);
+  void consume(const Turn &turn, Index consumer, Index warp);
+  void storeBox(Tile corner, Index box, bool alternates,
+                function_ref<Values(int64_t, int64_t)> getSums);
+
+  GpuBuilder &b;
+  KernelModule &kernels;
+  const Product &product;
+  GpuTilingAttr tiling;
+  GpuGeometry geometry;
+  TileGrid grid;
+  StageRing ring;
+  TensorMap input, output;
+  SmallVector<TensorMap, 2> matrices;
+  /// The units in a row of a box of results.
+  int64_t boxUnits;
+};
+} // namespace
+
+WgmmaKernel::WgmmaKernel(GpuBuilder &b, KernelModule &kernels,
+                         const Product &product, GpuTilingAttr tiling)
+    : b(b), kernels(kernels), product(product), tiling(tiling),
+      geometry(tiling, product.operands),
+      grid(product.getTokens(), product.getUnits(), tiling), ring(b, geometry),
+      input(b, kernels.getHost(), product.input, tiling.getTokens()),
+      output(b, kernels.getHost(), product.output,
+             GpuGeometry::kResultBoxTokens),
+      boxUnits(kSwizzleBytes / getBytes(product.output.getElementType())) {
+  for (auto [matrix, tile] :
+       llvm::zip_equal(product.matrices, geometry.matrices))
+    matrices.emplace_back(b, kernels.getHost(), getAsStored(matrix, tile),
+                          tile.isTransposed ? tile.depth : getBoxLines());
+}
+
+int64_t WgmmaKernel::getBoxLines() const {
+  const SharedTile &matrix = geometry.matrices.front();
+  if (matrix.isTransposed)
+    return kSwizzleElements;
+  return std::min(matrix.lines, geometry.getColumns() / tiling.getCluster());
+}
+
+/// Clusters take tiles in turn. Visits every `step`-th of this one's.
+void WgmmaKernel::forEachTurn(Index first, int64_t step,
+                              function_ref<void(const Turn &)> body) {
+  Index cluster = b.block() / tiling.getCluster();
+  Index clusters = b.blocks() / tiling.getCluster();
+  Index turns = ceilDiv(grid.size() - cluster, clusters);
+  Index steps = ceilDiv(product.getFeatures(), tiling.getDepth());
+  b.rolledLoop({first, turns}, step, [&](Index turn) {
+    Tile tile = grid.locate(cluster + turn * clusters);
+    tile.token = tile.token + getRank() * tiling.getTokens();
+    Index begin = turn * steps;
+    body({tile,
+          {begin, begin + steps},
+          b.equal(turn, 0),
+          b.equal(turn + 1, turns)});
+  });
+}
+
+void WgmmaKernel::produce(const Turn &turn) {
+  int64_t cluster = tiling.getCluster();
+  Index firstLine = turn.tile.unit * geometry.getColumnStep();
+  b.rolledLoop(turn.positions, 1, [&](Index position) {
+    Index feature = (position - turn.positions.begin) * tiling.getDepth();
+    Index stage = ring.getOffset(position);
+    Value full = ring.acquire(position);
+    input.load(b, turn.tile.token, feature, stage, full);
+
+    int64_t boxes = 0;
+    for (size_t i : llvm::seq(matrices.size())) {
+      const SharedTile &tile = geometry.matrices[i];
+      for (int64_t line = 0; line < tile.lines; line += getBoxLines()) {
+        Index row = firstLine + line, column = feature;
+        if (tile.isTransposed)
+          std::swap(row, column);
+        b.when(b.equal(getRank(), boxes++ % cluster), [&] {
+          matrices[i].load(b, row, column,
+                           stage + (tile.offset + line * kSwizzleBytes), full,
+                           cluster);
+        });
+      }
+    }
+  });
+}
+
+/// Finishes a warp's results from `corner` on, through the box at `box` bytes.
+/// `getSums` takes lane 0's token and unit in the box.
+void WgmmaKernel::storeBox(Tile corner, Index box, bool alternates,
+                           function_ref<Values(int64_t, int64_t)> getSums) {
+  // Of each eight columns a lane has two: two units, or one unit's pair.
+  int64_t run = 2 / geometry.getColumnStep();
+  Type type = product.output.getElementType();
+  Index ownToken = b.lane() / 4, ownUnit = b.lane() % 4 * run;
+
+  SmallVector<std::pair<Value, Index>> runs;
+  for (int64_t token : {0, 8}) {
+    for (int64_t unit = 0; unit < boxUnits; unit += 4 * run) {
+      Index row = ownToken + token, column = ownUnit + unit;
+      Value results = LLVM::PoisonOp::create(b, VectorType::get(run, type));
+      for (int64_t i : llvm::seq(run)) {
+        Index resultToken = corner.token + row;
+        Value result = product.finish(b, resultToken, corner.unit + column + i,
+                                      getSums(token, unit + i));
+        results = LLVM::InsertElementOp::create(b, results, result, b.i32(i));
+      }
+      runs.emplace_back(results,
+                        TensorMap::locate(row, column * getBytes(type)));
+    }
+  }
+
+  b.when(b.electLane(), [&] {
+    NVVM::CpAsyncBulkWaitGroupOp::create(b, /*group=*/alternates ? 1 : 0,
+                                         /*read=*/b.getUnitAttr());
+  });
+  b.syncWarp();
+  for (auto [results, offset] : runs)
+    b.store(results, b.shared(box + offset));
+  b.fenceForTma();
+  b.syncWarp();
+  b.when(b.electLane(),
+         [&] { output.store(b, box, corner.token, corner.unit); });
+}
+
+void WgmmaKernel::consume(const Turn &turn, Index consumer, Index warp) {
+  Index firstToken =
+      isPingPong() ? 0 : consumer * geometry.getWarpgroupTokens();
+  WarpgroupMultiply multiply(b, geometry, firstToken);
+
+  // Taking turns keeps the tensor cores with one group, and keeps the other
+  // from waiting on a phase that is more than one ahead.
+  Value bothGroups = b.i32(2 * kWarpgroupThreads);
+  if (isPingPong())
+    b.when(turn.isFirst, nullptr, [&] {
+      NVVM::BarrierOp::create(b, Type(), b.i32(1 + consumer), bothGroups,
+                              nullptr, Value());
+    });
+  Values accumulators =
+      b.rolledLoop(turn.positions, 1, multiply.getZeros(),
+                   [&](Index position, ValueRange sums) {
+                     ring.awaitData(position);
+                     Values next =
+                         multiply.start(ring.getOffset(position), sums);
+                     multiply.awaitAllButLast();
+                     b.when(b.less(turn.positions.begin, position),
+                            [&] { ring.release(position - 1); });
+                     return next;
+                   });
+  if (isPingPong())
+    b.when(turn.isLast, nullptr, [&] {
+      NVVM::BarrierArriveOp::create(b, b.i32(2 - consumer), bothGroups);
+    });
+  SmallVector<Values> sums = multiply.awaitAll(accumulators);
+  ring.release(turn.positions.end - 1);
+
+  // A store reads one box while the other is filled, if tiles keep that order.
+  bool alternates = sums.size() * tiling.getUnits() / boxUnits % 2 == 0;
+  Index boxes = (warp - kGroupWarps) * (2 * GpuGeometry::kResultBoxBytes) +
+                geometry.getRingBytes();
+  Index warpToken = turn.tile.token + firstToken;
+  warpToken = warpToken + warp % kGroupWarps * GpuGeometry::kResultBoxTokens;
+  int64_t stored = 0;
+  for (size_t part : llvm::seq(sums.size())) {
+    for (int64_t first = 0; first < tiling.getUnits(); first += boxUnits) {
+      auto getSums = [&](int64_t token, int64_t unit) {
+        Values perWeight;
+        for (size_t weight :
+             llvm::seq(product.operands.projection.weights.size()))
+          perWeight.push_back(sums[part][WarpgroupMultiply::getRegister(
+              token, geometry.getFirstColumn(weight) +
+                         (first + unit) * geometry.getColumnStep())]);
+        return perWeight;
+      };
+      Index box = boxes + stored++ % 2 * GpuGeometry::kResultBoxBytes;
+      storeBox({warpToken + part * kWgmmaTokens, turn.tile.unit + first}, box,
+               alternates, getSums);
+    }
+  }
+}
+
+void WgmmaKernel::emit() {
+  Index warp = b.warp();
+  auto inOneThread = [&](function_ref<void()> body) {
+    b.when(b.equal(warp, 0), [&] { b.when(b.electLane(), body); });
+  };
+  inOneThread([&] {
+    for (const TensorMap &map :
+         llvm::concat<TensorMap>(MutableArrayRef(input), matrices))
+      map.prefetch(b);
+  });
+  ring.initialize(/*readers=*/kGroupWarps * (isPingPong() ? 1 : 2));
+  kernels.awaitEarlierKernels(b);
+  product.resetCounters(b, geometry.getThreads());
+
+  auto runProducer = [&] {
+    NVVM::SetMaxRegisterOp::create(b, kProducerRegisters,
+                                   NVVM::SetMaxRegisterAction::decrease);
+    inOneThread(
+        [&] { forEachTurn(0, 1, [&](const Turn &turn) { produce(turn); }); });
+  };
+  auto runConsumer = [&] {
+    NVVM::SetMaxRegisterOp::create(b, kConsumerRegisters,
+                                   NVVM::SetMaxRegisterAction::increase);
+    Index consumer = warp / kGroupWarps - 1;
+    forEachTurn(isPingPong() ? consumer : 0, isPingPong() ? 2 : 1,
+                [&](const Turn &turn) { consume(turn, consumer, warp); });
+    NVVM::CpAsyncBulkWaitGroupOp::create(b, /*group=*/0, /*read=*/UnitAttr());
+  };
+  b.when(b.less(warp, kGroupWarps), runProducer, runConsumer);
+  ring.close();
+}
+
+void WgmmaKernel::launch() {
+  Launch launch{product.operands.followsKernel ? "down_wgmma" : "up_wgmma",
+                grid.size() * tiling.getCluster(),
+                geometry.getThreads(),
+                geometry.getSharedBytes(),
+                tiling.getCluster(),
+                /*isPersistent=*/true};
+  kernels.launch(b, launch, [&] { emit(); });
+}
+
+void glu::launchWgmmaKernel(GpuBuilder &b, KernelModule &kernels,
+                            const Product &product, GpuTilingAttr tiling) {
+  WgmmaKernel(b, kernels, product, tiling).launch();
+}

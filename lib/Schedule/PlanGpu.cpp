@@ -1,0 +1,247 @@
+//===- PlanGpu.cpp - Choose schedules for a GPU ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "glu/Schedule/Blocks.h"
+#include "glu/Schedule/GpuGeometry.h"
+#include "glu/Schedule/Passes.h"
+
+namespace mlir::glu {
+#define GEN_PASS_DEF_GLUPLANGPUPASS
+#include "glu/Schedule/Passes.h.inc"
+} // namespace mlir::glu
+
+using namespace mlir;
+using namespace mlir::glu;
+using llvm::divideCeilSigned;
+
+/// Up to here, reading the weights takes longer than any arithmetic.
+constexpr int64_t kFewTokens = 32;
+/// Stands in for a size that is not known.
+constexpr int64_t kTypicalSize = 4096;
+
+namespace {
+/// A tiling while it is being chosen.
+struct Draft {
+  GpuForm form = GpuForm::Warps;
+  SmallVector<int64_t, 3> warps;
+  int64_t tokens, units, depth;
+  int64_t stages = 4, split = 1, cluster = 1;
+  GpuTilingAttr fallback = {};
+};
+
+/// Plans one projection for one number of tokens.
+class TilingPlanner {
+public:
+  TilingPlanner(const GpuOperands &operands, int64_t tokens,
+                const GpuTarget &target);
+
+  GpuTilingAttr plan() const;
+
+private:
+  Draft planFewTokens() const;
+  Draft planWarps() const;
+  Draft planWgmma(GpuTilingAttr fallback) const;
+
+  GpuTilingAttr finish(const Draft &draft) const;
+  int64_t getStageBytes(const Draft &draft) const {
+    return GpuGeometry(finish(draft), operands).getStageBytes();
+  }
+  int64_t countBlocks(const Draft &draft) const;
+  void splitFeatures(Draft &draft) const;
+  double estimateCycles(const Draft &draft) const;
+  Draft takeFastest(ArrayRef<Draft> drafts) const;
+
+  const GpuOperands &operands;
+  const GpuTarget &target;
+  int64_t tokens, features, units, weights, weightBytes;
+};
+} // namespace
+
+TilingPlanner::TilingPlanner(const GpuOperands &operands, int64_t tokens,
+                             const GpuTarget &target)
+    : operands(operands), target(target), tokens(std::max<int64_t>(tokens, 1)),
+      weights(operands.projection.weights.size()) {
+  auto guess = [](int64_t size) {
+    return ShapedType::isDynamic(size) ? kTypicalSize
+                                       : std::clamp<int64_t>(size, 1, 1 << 24);
+  };
+  const Weight &weight = operands.projection.weights.front();
+  features = guess(weight.getStaticFeatures());
+  units = guess(weight.getStaticUnits());
+  weightBytes = getBytes(weight.getElementType());
+}
+
+GpuTilingAttr TilingPlanner::finish(const Draft &draft) const {
+  return GpuTilingAttr::get(operands.inputType.getContext(), draft.form,
+                            draft.warps, draft.tokens, draft.units, draft.depth,
+                            draft.stages, draft.split, draft.cluster,
+                            draft.fallback);
+}
+
+int64_t TilingPlanner::countBlocks(const Draft &draft) const {
+  return divideCeilSigned(tokens, draft.tokens * draft.cluster) *
+         draft.cluster * divideCeilSigned(units, draft.units) * draft.split;
+}
+
+/// Makes up for too few tiles, where each part reads enough to repay the
+/// meeting in global memory.
+void TilingPlanner::splitFeatures(Draft &draft) const {
+  constexpr int64_t kMinPartBytes = 32 << 10, kMaxSplit = 16;
+  if (operands.followsKernel)
+    draft.split = std::clamp<int64_t>(
+        std::min(2 * target.multiprocessors / countBlocks(draft),
+                 draft.units * features * weightBytes / kMinPartBytes),
+        1, kMaxSplit);
+}
+
+Draft TilingPlanner::planFewTokens() const {
+  Draft draft;
+  draft.tokens = std::max<int64_t>(llvm::PowerOf2Ceil(tokens), kMmaTokens);
+
+  // Every block reads all tokens, so they should be the smaller part of a tile.
+  // A row of `in_out` weights is only as long as the tile is wide.
+  bool isInOut = llvm::any_of(operands.getMatrices(), [](const Weight &weight) {
+    return weight.layout.getOrder() == Order::InOut;
+  });
+  int64_t narrowest = kMmaColumns * (isInOut ? 2 : 1);
+  draft.units = std::max(narrowest, 2 * draft.tokens / weights);
+  while (draft.units < 64 && countBlocks(draft) > 4 * target.multiprocessors)
+    draft.units *= 2;
+  splitFeatures(draft);
+  while (draft.units > narrowest && countBlocks(draft) < target.multiprocessors)
+    draft.units /= 2;
+  int64_t unitWarps = std::min<int64_t>(draft.units / kMmaColumns, 2);
+  draft.warps = {1, unitWarps, 4 / unitWarps};
+
+  // All blocks should be resident at once, and leave room for the next kernel
+  // to start reading its weights.
+  int64_t resident = std::min<int64_t>(
+      divideCeilSigned(countBlocks(draft), target.multiprocessors), 4);
+  int64_t budget = std::min(
+      target.sharedBytesPerMultiprocessor / (resident + 1), target.sharedBytes);
+  int64_t partFeatures = divideCeilSigned(features, draft.split);
+  // Shorter runs than a cache line waste bandwidth.
+  int64_t shallowest =
+      std::max(kMmaDepth * draft.warps.back(), 128 / weightBytes);
+  for (draft.depth = 256; draft.depth > shallowest; draft.depth /= 2)
+    if (draft.stages * getStageBytes(draft) <= budget &&
+        draft.depth < partFeatures)
+      break;
+  draft.stages = std::clamp<int64_t>(
+      std::min(budget / getStageBytes(draft),
+               divideCeilSigned(partFeatures, draft.depth) + 1),
+      2, 8);
+  return draft;
+}
+
+/// A rough model: tiles run in waves, each bound by arithmetic or by the L2.
+double TilingPlanner::estimateCycles(const Draft &draft) const {
+  constexpr double kLoadBytesPerCycle = 40, kResultsPerCycle = 10;
+  double columns = draft.units * weights;
+  double rate =
+      operands.fitTensorCores() ? target.tensorCoreRate : target.f32Rate;
+  double perFeature = std::max(draft.tokens * columns / rate,
+                               (draft.tokens + columns / draft.cluster) *
+                                   weightBytes / kLoadBytesPerCycle);
+  double waves = divideCeilSigned(countBlocks(draft), target.multiprocessors);
+  double exposedFinishes = draft.form == GpuForm::PingPong ? 1 : waves;
+  return waves * perFeature * features / draft.split +
+         exposedFinishes * draft.tokens * draft.units / kResultsPerCycle;
+}
+
+Draft TilingPlanner::takeFastest(ArrayRef<Draft> drafts) const {
+  return *llvm::min_element(drafts, [&](const Draft &lhs, const Draft &rhs) {
+    return estimateCycles(lhs) < estimateCycles(rhs);
+  });
+}
+
+Draft TilingPlanner::planWarps() const {
+  bool isNarrow = operands.fitTensorCores();
+  SmallVector<Draft> drafts;
+  for (int64_t side : {128, 64}) {
+    // FMA needs more registers for its operands, and so fewer for sums.
+    int64_t unitWarps = side == 128 && !isNarrow ? 4 : 2;
+    drafts.push_back({GpuForm::Warps,
+                      {2, unitWarps, 1},
+                      side,
+                      side / weights,
+                      /*depth=*/(isNarrow ? 32 : 16) * 128 / side});
+    splitFeatures(drafts.back());
+  }
+  return takeFastest(drafts);
+}
+
+Draft TilingPlanner::planWgmma(GpuTilingAttr fallback) const {
+  SmallVector<Draft> drafts;
+  for (auto [form, tileTokens, columns] :
+       {std::tuple(GpuForm::Cooperative, 128, 256),
+        std::tuple(GpuForm::PingPong, 128, 128),
+        std::tuple(GpuForm::PingPong, 64, 128),
+        std::tuple(GpuForm::PingPong, 64, 64)}) {
+    Draft draft{form, {}, tileTokens, columns / weights, kSwizzleElements};
+    draft.cluster = tokens > tileTokens ? 2 : 1;
+    draft.fallback = fallback;
+    for (draft.stages = 8;
+         GpuGeometry(finish(draft), operands).getSharedBytes() >
+         target.sharedBytes;)
+      --draft.stages;
+    if (draft.units >= kSwizzleElements)
+      drafts.push_back(draft);
+  }
+  return takeFastest(drafts);
+}
+
+GpuTilingAttr TilingPlanner::plan() const {
+  if (tokens <= kFewTokens)
+    return finish(planFewTokens());
+  GpuTilingAttr warps = finish(planWarps());
+  return target.isHopper && operands.fitWgmma() ? finish(planWgmma(warps))
+                                                : warps;
+}
+
+static ArrayAttr plan(BlockOpInterface op, const GpuTarget &target) {
+  // Each is the most tokens of a schedule, except that the last has no limit.
+  SmallVector<int64_t> counts{kMmaTokens, kFewTokens, 128, 512, kTypicalSize};
+  if (std::optional<int64_t> tokens = getStaticTokens(op))
+    counts = {*tokens};
+
+  SmallVector<Attribute> schedules;
+  for (int64_t tokens : counts) {
+    auto tilings = llvm::map_to_vector(
+        GpuOperands::get(op), [&](const GpuOperands &operands) {
+          return TilingPlanner(operands, tokens, target).plan();
+        });
+    if (!schedules.empty() &&
+        llvm::equal(cast<GpuScheduleAttr>(schedules.back()).getTilings(),
+                    tilings))
+      schedules.pop_back();
+    schedules.push_back(GpuScheduleAttr::get(
+        op.getContext(),
+        tokens == counts.back() ? std::nullopt : std::optional(tokens),
+        tilings));
+  }
+  return ArrayAttr::get(op.getContext(), schedules);
+}
+
+namespace {
+struct PlanGpuPass final : glu::impl::GluPlanGpuPassBase<PlanGpuPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FailureOr<GpuTarget> gpu =
+        GpuTarget::lookup(target, getOperation()->getLoc());
+    if (failed(gpu))
+      return signalPassFailure();
+    WalkResult result = getOperation()->walk([&](BlockOpInterface op) {
+      if (op.getSchedules<GpuScheduleAttr>().empty())
+        op.setSchedulesAttr(plan(op, *gpu));
+      return WalkResult(verifySchedules(op, *gpu));
+    });
+    if (result.wasInterrupted())
+      signalPassFailure();
+  }
+};
+} // namespace
