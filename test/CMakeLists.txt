@@ -16,6 +16,8 @@ if(TARGET GluPython)
   add_dependencies(check-glu GluPython)
 endif()
 
+add_subdirectory(StandIn)
+
 if(GLU_SANITIZE)
   add_executable(glu-fuzz-tensors Tensor/Inputs/fuzz.cpp)
   target_link_libraries(glu-fuzz-tensors PRIVATE GluTensor -fsanitize=fuzzer)

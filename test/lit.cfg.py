@@ -33,6 +33,11 @@ config.substitutions.append(("%python", shlex.quote(config.python)))
 config.substitutions.append(("%{source}", shlex.quote(str(source))))
 config.substitutions.append(("%{tools}", shlex.quote(str(build / "bin"))))
 
+stand_in = build / "test" / "StandIn"
+config.substitutions.append(("%{stand-in}", f"env LD_LIBRARY_PATH={shlex.quote(str(stand_in))}"))
+if (stand_in / "libcuda.so.1").exists():
+    config.available_features.add("cuda-stand-in")
+
 if config.sanitize:
     config.available_features.add("sanitize")
     # The packaged MLIR is not instrumented: it reuses memory that inlined code has poisoned.
@@ -51,6 +56,7 @@ PACKAGES = [
     "torch_mlir",
     "tqdm",
     "transformers",
+    "triton",
 ]
 LIST_INSTALLED = "import importlib.util as u, sys; print(*filter(u.find_spec, sys.argv[1:]))"
 config.available_features.update(

@@ -1,0 +1,76 @@
+//===- DeviceMemory.cpp - Global memory -----------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "DeviceMemory.h"
+
+#include "Fault.h"
+#include "Type.h"
+
+#include <algorithm>
+
+namespace mlir::glu::standin {
+
+constexpr uint64_t spacing = uint64_t(1) << 40;
+/// An allocation has only the 256-byte alignment that the driver promises, and
+/// soon crosses a 4 GiB boundary, which exposes 32-bit pointer arithmetic.
+constexpr uint64_t firstAddress =
+    (uint64_t(1) << 53) + (uint64_t(1) << 32) - 256;
+
+static uint64_t getOffset(uint64_t address) {
+  return (address - firstAddress) % spacing;
+}
+
+uint64_t DeviceMemory::allocate(uint64_t size) {
+  checkArgument(size != 0, "an allocation must not be empty");
+  // Running out is an answer that callers expect, so it prints nothing.
+  if (size > capacity - used)
+    throw Fault{CUDA_ERROR_OUT_OF_MEMORY, ""};
+  used += size;
+  allocations.emplace_back().bytes.assign(size, poison);
+  return firstAddress + (allocations.size() - 1) * spacing;
+}
+
+void DeviceMemory::free(uint64_t address) {
+  uint64_t index = (address - firstAddress) / spacing;
+  checkArgument(index < allocations.size() && getOffset(address) == 0 &&
+                    !allocations[index].bytes.empty(),
+                "only a live allocation can be freed");
+  used -= allocations[index].bytes.size();
+  allocations[index] = {};
+}
+
+DeviceMemory::Allocation &DeviceMemory::find(uint64_t address, uint64_t size) {
+  uint64_t index = (address - firstAddress) / spacing;
+  if (index >= allocations.size() || allocations[index].bytes.empty())
+    fail(CUDA_ERROR_ILLEGAL_ADDRESS,
+         "address {0:x} is out of bounds of every allocation", address);
+  Allocation &allocation = allocations[index];
+  if (getOffset(address) + size > allocation.bytes.size())
+    fail(CUDA_ERROR_ILLEGAL_ADDRESS,
+         "{0} bytes at offset {1} are out of bounds of an allocation of {2}",
+         size, getOffset(address), allocation.bytes.size());
+  return allocation;
+}
+
+uint8_t *DeviceMemory::locate(uint64_t address, uint64_t size) {
+  return find(address, size).bytes.data() + getOffset(address);
+}
+
+void DeviceMemory::setWriter(uint64_t address, uint64_t size, uint32_t launch) {
+  Allocation &allocation = find(address, size);
+  allocation.writers.resize(allocation.bytes.size());
+  std::fill_n(&allocation.writers[getOffset(address)], size, launch);
+}
+
+uint32_t DeviceMemory::getLatestWriter(uint64_t address, uint64_t size) {
+  Allocation &allocation = find(address, size);
+  if (allocation.writers.empty())
+    return 0;
+  const uint32_t *first = &allocation.writers[getOffset(address)];
+  return *std::max_element(first, first + size);
+}
+
+} // namespace mlir::glu::standin
