@@ -26,7 +26,7 @@ std::unique_ptr<Executable> Executable::compile(ModuleOp module,
   std::shared_ptr<CudaDevice> gpu;
   if (compiled->target.getDevice() == Device::Cuda) {
     if (const char *failure = CudaDevice::open(gpu)) {
-      emitError(UnknownLoc::get(module.getContext()))
+      emitError(module.getLoc())
           << "cannot run code for " << options.target << ": " << failure;
       return nullptr;
     }

@@ -4,6 +4,7 @@
 # RUN: %python %s
 
 import platform
+import sys
 import unittest
 
 import numpy as np
@@ -14,6 +15,9 @@ from support.runner import optimize, run
 SETUPS = [["--threads=1"], ["--threads=3", "--prepare"]]
 if platform.machine() == "x86_64":
     SETUPS[1].append("--target=x86-64-v3")
+ON_GPU = "--gpu" in sys.argv
+if ON_GPU:
+    SETUPS = [["--target=sm_80"], ["--target=sm_90a"]]
 
 
 def gated(activation):
@@ -104,6 +108,7 @@ class Faults(unittest.TestCase):
             (got,) = run(program.replace(f"outs({destination} ", "outs(%v0 "), arguments, *flags)
             np.testing.assert_allclose(got, want, atol=1e-5)
 
+    @unittest.skipIf(ON_GPU, "an interpreter would need hours; gpu-offsets.py covers it")
     def test_tokens_times_hidden_units_may_pass_32_bits(self):
         tokens, hidden = 65537, 32768
         sample = Block((3,), 2, hidden, 2, lambda g, v: g * v, dynamic=True)
@@ -114,8 +119,8 @@ class Faults(unittest.TestCase):
 
     def test_runs_repeat_bit_for_bit(self):
         program, arguments, _ = write(Block((2,), 64, 4000, 64, gated("silu")), "glu")
-        first, second = (run(program, arguments, "--threads=16")[0] for _ in range(2))
+        first, second = (run(program, arguments, *SETUPS[1])[0] for _ in range(2))
         np.testing.assert_array_equal(first, second)
 
 
-unittest.main()
+unittest.main(argv=sys.argv[:1])

@@ -7,6 +7,7 @@ For a longer run, with build/bin on PATH and test/ on PYTHONPATH: properties.py 
 # RUN: %python %s --count=150
 
 import argparse
+import os
 import platform
 import random
 import sys
@@ -58,12 +59,16 @@ class Gate:
         return g if v is None else JOINS[self.join](g, v)
 
 
-def draw_shape(rng):
+def draw_shape(rng, gpu):
     while True:
         tokens = (rng.choice(TOKENS),)
         if rng.random() < 0.25:
             tokens = (rng.choice([1, 2, 3]), *tokens)
         width, hidden, outputs = (0 if rng.random() < 0.02 else rng.choice(SIZES) for _ in range(3))
+        # TMA needs rows that are multiples of 16 bytes, and is used from 33 tokens.
+        if gpu and rng.random() < 0.5:
+            tokens = (*tokens[:-1], rng.choice([5, 33, 65, 130, 300, 600]))
+            width, hidden, outputs = (-(-size // 8) * 8 for size in (width, hidden, outputs))
         # With equal sizes, an axis that is mistaken for another goes unnoticed by the verifier.
         if rng.random() < 0.15:
             width = hidden = outputs = tokens[-1]
@@ -71,12 +76,12 @@ def draw_shape(rng):
             return tokens, width, hidden, None if rng.random() < 0.2 else outputs
 
 
-def draw_block(rng, form):
+def draw_block(rng, form, gpu):
     plain = rng.random() < 0.15
     functions = [*FUNCTIONS, *NAMED, *NAMED] if form == "glu" else list(FUNCTIONS)
     depth = rng.choice([1, 1, 2] if plain else [0, 1, 1, 1, 1, 2])
     gate = Gate(rng.sample(functions, depth), rng.choice(list(JOINS)))
-    block = Block(*draw_shape(rng), gate, plain, seed=rng.getrandbits(32))
+    block = Block(*draw_shape(rng, gpu), gate, plain, seed=rng.getrandbits(32))
     block.dynamic = rng.random() < 0.6
     block.out_in = tuple(rng.random() < 0.5 for _ in range(3))
     # Upstream takes no slice of a tensor that is known to be empty.
@@ -97,7 +102,9 @@ def draw_block(rng, form):
     return block
 
 
-def draw_flags(rng):
+def draw_flags(rng, gpu):
+    if gpu:
+        return [f"--target={rng.choice(['sm_80', 'sm_90a', 'sm_90a'])}"]
     return [
         f"--threads={rng.choice([1, 2, 3, 16, 64])}",
         f"--target={rng.choice(TARGETS)}",
@@ -119,10 +126,11 @@ def must_fuse(block):
     return not block.near_miss and block.outputs is not None and min(sizes) > 1
 
 
-def check(seed, show):
+def check(seed, show, gpu):
+    os.environ["GLU_STAND_IN_SEED"] = str(seed)
     rng = random.Random(seed)
     form = rng.choice(["linalg", "glu"])
-    block, flags = draw_block(rng, form), draw_flags(rng)
+    block, flags = draw_block(rng, form, gpu), draw_flags(rng, gpu)
     program, arguments, wanted = write(block, form)
     tolerance = max(TOLERANCES[block.activation_type], TOLERANCES[block.result_type])
     if show:
@@ -135,7 +143,7 @@ def check(seed, show):
         if rng.random() < 0.25:
             decomposed = optimize(fused, "--glu-decompose")
             assert "glu." not in decomposed, "a glu op was not decomposed"
-            assert_gives(decomposed, arguments, wanted, draw_flags(rng), tolerance)
+            assert_gives(decomposed, arguments, wanted, draw_flags(rng, gpu), tolerance)
     except AssertionError as fault:
         print(f"--first={seed} --count=1 fails: {form} {' '.join(flags)}\n{block}\n{fault}\n")
         return False
@@ -146,7 +154,8 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--first", type=int, default=0, help="the first seed")
 parser.add_argument("--count", type=int, default=100, help="how many seeds to try")
 parser.add_argument("--show", action="store_true", help="print each program")
+parser.add_argument("--gpu", action="store_true", help="use the targets sm_80 and sm_90a")
 options = parser.parse_args()
-held = sum(check(options.first + i, options.show) for i in range(options.count))
+held = sum(check(options.first + i, options.show, options.gpu) for i in range(options.count))
 print(f"{held} of {options.count} cases hold")
 sys.exit(held != options.count)

@@ -96,6 +96,11 @@ class Block:
     seed: int = 0
 
 
+def typed(type):
+    """The fields that give a block one type throughout."""
+    return dict.fromkeys(["activation_type", "up_type", "down_type", "result_type"], type)
+
+
 def locate(part, units):
     """The first unit of a part, and the step."""
     return {"first_half": (0, 1), "second_half": (units, 1), "even": (0, 2), "odd": (1, 2)}[part]

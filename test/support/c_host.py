@@ -9,7 +9,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 
-from .blocks import ACTIVATIONS, Block, write
+from .blocks import ACTIVATIONS, Block, typed, write
 from .runner import TOLERANCES, succeed
 
 TESTS = Path(__file__).parents[1]
@@ -37,16 +37,15 @@ def call(command, arguments, type, *fault):
 
 def make_block(type, tokens, activation="silu", **changes):
     """A program, arguments and result, with tails in every dimension."""
-    types = dict.fromkeys(["activation_type", "up_type", "down_type", "result_type"], type)
 
     def gate(g, v):
         return ACTIVATIONS[activation](g) * v
 
-    block = Block((tokens,), 149, 277, 149, gate, dynamic=True, **types, **changes)
+    block = Block((tokens,), 149, 277, 149, gate, dynamic=True, **typed(type), **changes)
     program, arguments, (wanted,) = write(block, "linalg")
     signature = re.findall(r"x(b?f\d+)>", program)
-    typed = [data.astype(DTYPES[name]) for data, name in zip(arguments, signature, strict=False)]
-    return program, typed, wanted
+    arrays = [data.astype(DTYPES[name]) for data, name in zip(arguments, signature, strict=False)]
+    return program, arrays, wanted
 
 
 def assert_refused(done, status, message):

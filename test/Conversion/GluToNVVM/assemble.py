@@ -1,0 +1,62 @@
+"""NVIDIA's assembler takes every kernel that the planner picks, and keeps it fast."""
+
+# REQUIRES: numpy, ml_dtypes, ptxas
+# RUN: %python %s
+
+import os
+import re
+from dataclasses import replace
+
+from support.blocks import ACTIVATIONS, Block, typed, write
+from support.runner import call, succeed
+
+
+def assemble(block, width, hidden, target):
+    # Only the types matter, so the block is written small and then enlarged.
+    sizes = {"3": width, "5": hidden, "10": 2 * hidden}
+    program = re.sub(
+        r"(?<=[<x])(3|5|10)(?=x)", lambda size: str(sizes[size[0]]), write(block, "glu")[0]
+    )
+    ptx = succeed("glu-compile", "-", f"--target={target}", "--emit=ptx", stdin=program)
+    done = call("ptxas", f"-arch={target}", "-v", "-o", os.devnull, "-", stdin=ptx)
+    report = f"{width}x{hidden} on {target}, {block}:\n{done.stderr}"
+    assert done.returncode == 0, report
+    # ptxas says so if it serialises wgmma or ignores setmaxnreg.
+    assert not re.search("warning|Performance Loss|serializ|ignored", done.stderr), report
+
+    kernels = re.findall(r"entry function '(\w+)'.*?(\d+) bytes stack.*?Used (\d+)", report, re.S)
+    assert len(kernels) == ptx.count(".entry") > 0, report
+    for name, stack, registers in kernels:
+        assert stack == "0", report
+        # With fewer, the consumers would wait for ever for the producer's.
+        assert "wgmma" not in name or registers == "168", report
+    return ptx
+
+
+def gated(activation):
+    return lambda g, v: g.apply(activation) * v
+
+
+swiglu = Block((2,), 3, 5, 3, gated("glu.swish"), dynamic=True, **typed("bf16"))
+for shape in [(576, 1536), (896, 4864), (2048, 8192), (4096, 14336), (1024, 2730)]:
+    hopper = assemble(swiglu, *shape, "sm_90a")
+    for instruction in ["wgmma.mma_async", "cp.async.bulk.tensor", "setmaxnreg", "griddepcontrol"]:
+        assert instruction in hopper, instruction
+
+ampere = assemble(swiglu, 2048, 8192, "sm_80")
+for instruction in ["cp.async.cg", "ldmatrix", "mma.sync"]:
+    assert instruction in ampere, instruction
+# Parts of a tile meet through an atomic, which needs a fence on either side.
+assert ampere.count("membar.gl") + ampere.count("fence.sc.gpu") == 2 * ampere.count("atom.") > 0
+
+true_f32 = assemble(replace(swiglu, **typed("f32")), 2048, 8192, "sm_90a")
+assert not re.search(r"\bw?g?mma\.|tf32|ex2\.approx", true_f32)
+
+biased = {"hidden_extras": ("per_unit",), "epilogue_extras": ("per_unit", "per_element")}
+in_out = {"out_in": (False, False, False)}
+for block, target in [
+    (replace(swiglu, gate=gated("glu.gelu"), **typed("f16"), **in_out, **biased), "sm_90a"),
+    (replace(swiglu, packing="interleaved", result_type="f32", **in_out), "sm_90a"),
+    (replace(swiglu, gate=ACTIVATIONS["mish"], plain=True, **biased), "sm_80"),
+]:
+    assemble(block, 2048, 8192, target)
