@@ -66,6 +66,18 @@ config.available_features.update(
 if any(build.glob("python/glu_mlir/_native*.so")):
     config.available_features.add("glu_mlir")
 
+# Triton's wheel has NVIDIA's assembler and math library; this lays them out as a toolkit.
+if "triton" in config.available_features:
+    FIND_TRITON = "import importlib.util as u; print(u.find_spec('triton').origin, end='')"
+    triton = Path(subprocess.check_output([config.python, "-c", FIND_TRITON], text=True)).parent
+    toolkit = build / "test" / "cuda"
+    for link, target in [("bin", "bin"), ("nvvm/libdevice", "lib")]:
+        (toolkit / link).parent.mkdir(parents=True, exist_ok=True)
+        (toolkit / link).unlink(missing_ok=True)
+        (toolkit / link).symlink_to(triton / "backends" / "nvidia" / target)
+    config.environment["CUDA_ROOT"] = str(toolkit)
+    config.environment["PATH"] = os.pathsep.join([str(toolkit / "bin"), config.environment["PATH"]])
+
 if shutil.which("clang", path=config.environment["PATH"]):
     config.available_features.add("clang")
     if shutil.which("qemu-aarch64") and Path("/usr/aarch64-linux-gnu/lib/libc.a").exists():

@@ -1,6 +1,6 @@
 """NVIDIA's assembler takes every kernel that the planner picks, and keeps it fast."""
 
-# REQUIRES: numpy, ml_dtypes, ptxas
+# REQUIRES: numpy, ml_dtypes, triton
 # RUN: %python %s
 
 import os

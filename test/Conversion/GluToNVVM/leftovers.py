@@ -123,7 +123,7 @@ refused(
         dimensions = [1]
     return %y : tensor<4xf32>""",
 )
-os.environ |= dict.fromkeys(["CUDA_ROOT", "CUDA_HOME"], os.devnull)
+os.environ["CUDA_ROOT"] = os.devnull
 refused(
     "needs __nv_sinf of CUDA's libdevice",
     "%y = math.sin %x : tensor<4xf32> return %y : tensor<4xf32>",

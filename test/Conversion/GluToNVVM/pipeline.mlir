@@ -2,7 +2,7 @@
 // RUN: glu-opt %s --glu-plan=target=x86-64-v3 --glu-plan-gpu --mlir-print-local-scope | FileCheck %s --check-prefix=AMPERE
 // RUN: glu-opt %s --glu-to-nvvm=target=sm_90a > %t.mlir
 // RUN: FileCheck %s --check-prefix=NVVM < %t.mlir
-// RUN: env CUDA_HOME=/nonexistent glu-opt %t.mlir --glu-nvvm-to-ptx | mlir-translate --mlir-to-llvmir | FileCheck %s --check-prefix=HOST
+// RUN: env CUDA_ROOT=/nonexistent glu-opt %t.mlir --glu-nvvm-to-ptx | mlir-translate --mlir-to-llvmir | FileCheck %s --check-prefix=HOST
 
 // PLAN: #glu.gpu_schedule<up_to 8, [<warps
 // PLAN-SAME: #glu.gpu_schedule<[<cooperative, tokens = 128, units = 128, depth = 64, stages = 4, cluster = 2, fallback = <warps

@@ -19,6 +19,8 @@ constexpr uint64_t spacing = uint64_t(1) << 40;
 constexpr uint64_t firstAddress =
     (uint64_t(1) << 53) + (uint64_t(1) << 32) - 256;
 
+constexpr uint64_t pageSize = 1 << 16;
+
 static uint64_t getOffset(uint64_t address) {
   return (address - firstAddress) % spacing;
 }
@@ -30,6 +32,7 @@ uint64_t DeviceMemory::allocate(uint64_t size) {
     throw Fault{CUDA_ERROR_OUT_OF_MEMORY, ""};
   used += size;
   allocations.emplace_back().bytes.assign(size, poison);
+  allocations.back().writers.resize(size / pageSize + 1);
   return firstAddress + (allocations.size() - 1) * spacing;
 }
 
@@ -61,16 +64,21 @@ uint8_t *DeviceMemory::locate(uint64_t address, uint64_t size) {
 
 void DeviceMemory::setWriter(uint64_t address, uint64_t size, uint32_t launch) {
   Allocation &allocation = find(address, size);
-  allocation.writers.resize(allocation.bytes.size());
-  std::fill_n(&allocation.writers[getOffset(address)], size, launch);
+  for (uint64_t byte = getOffset(address); size--; ++byte) {
+    std::vector<uint32_t> &page = allocation.writers[byte / pageSize];
+    if (page.empty())
+      page.resize(pageSize);
+    page[byte % pageSize] = launch;
+  }
 }
 
 uint32_t DeviceMemory::getLatestWriter(uint64_t address, uint64_t size) {
   Allocation &allocation = find(address, size);
-  if (allocation.writers.empty())
-    return 0;
-  const uint32_t *first = &allocation.writers[getOffset(address)];
-  return *std::max_element(first, first + size);
+  uint32_t latest = 0;
+  for (uint64_t byte = getOffset(address); size--; ++byte)
+    if (const auto &page = allocation.writers[byte / pageSize]; !page.empty())
+      latest = std::max(latest, page[byte % pageSize]);
+  return latest;
 }
 
 } // namespace mlir::glu::standin

@@ -32,8 +32,8 @@ public:
 private:
   struct Allocation {
     std::vector<uint8_t> bytes;
-    /// For each byte, once a kernel has written any.
-    std::vector<uint32_t> writers;
+    /// For each byte of the pages that a kernel has written to.
+    std::vector<std::vector<uint32_t>> writers;
   };
 
   Allocation &find(uint64_t address, uint64_t size);
