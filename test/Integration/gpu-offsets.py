@@ -11,7 +11,9 @@ PROGRAM = """
 !dense = memref<34x64xf16>
 !sparse = memref<34x64xf16, strided<[67108864, 1]>>
 !w = memref<64x64xf16>
-func.func @main(%x: !dense, %w: !w) -> !dense {
+func.func @main(%input: tensor<34x64xf16>, %weight: tensor<64x64xf16>) -> tensor<34x64xf16> {
+  %x = bufferization.to_buffer %input read_only : tensor<34x64xf16> to !dense
+  %w = bufferization.to_buffer %weight read_only : tensor<64x64xf16> to !w
   %vast = memref.alloc() : memref<2214592576xf16>
   %far = memref.reinterpret_cast %vast to offset: [0], sizes: [34, 64], strides: [67108864, 1]
       : memref<2214592576xf16> to !sparse
@@ -26,7 +28,8 @@ func.func @main(%x: !dense, %w: !w) -> !dense {
     %h = arith.truncf %g : f32 to f16
     glu.yield %h : f16
   }
-  return %y : !dense
+  %result = bufferization.to_tensor %y restrict : !dense to tensor<34x64xf16>
+  return %result : tensor<34x64xf16>
 }"""
 
 rng = np.random.default_rng(0)
