@@ -9,7 +9,7 @@
 #include "glu-c/Abi.h"
 #include "glu/Conversion/Passes.h"
 #include "glu/Tensor/Errors.h"
-#include "glu/Tensor/HostTensor.h"
+#include "glu/Tensor/Types.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/StringExtras.h"
@@ -46,7 +46,7 @@ static std::string getCType(Type element) {
     return element.isF32() ? "float" : "double";
   bool isSigned = element.isIntOrIndex() && !element.isInteger(1);
   return formatv("{0}int{1}_t", isSigned ? "" : "u",
-                 8 * HostTensor::getElementBytes(element));
+                 8 * getElementBytes(element));
 }
 
 /// The initializer of a `GluTensor`. `field` holds the sizes that are dynamic.
@@ -144,7 +144,8 @@ void FunctionWriter::addArgument(unsigned index, Type type) {
   // With its position in front, no name is a keyword, a macro or a repeat.
   std::string field = "arg" + std::to_string(index);
   os << "  /// " << type;
-  if (auto name = source.getArgAttrOfType<StringAttr>(index, "glu.name")) {
+  if (auto name =
+          source.getArgAttrOfType<StringAttr>(index, kArgumentNameAttr)) {
     field += "_" + toIdentifierTail(name);
     // Printed as an attribute, it is quoted and cannot end the comment.
     os << ", " << StringAttr::get(name.getContext(), name.getValue());
@@ -172,10 +173,9 @@ void FunctionWriter::addPanels() {
     tensors.push_back(getInitializer("(void *)((uintptr_t)operands->panels + " +
                                          Twine(panelBytes) + ")",
                                      type));
-    panelBytes += llvm::alignTo(
-        cast<ShapedType>(type).getNumElements() *
-            HostTensor::getElementBytes(getElementTypeOrSelf(type)),
-        GLU_SCRATCH_ALIGNMENT);
+    panelBytes += llvm::alignTo(cast<ShapedType>(type).getNumElements() *
+                                    getElementBytes(getElementTypeOrSelf(type)),
+                                GLU_SCRATCH_ALIGNMENT);
   }
 }
 

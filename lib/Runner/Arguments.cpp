@@ -6,11 +6,11 @@
 
 #include "glu/Runner/Arguments.h"
 
-#include "glu-c/Abi.h"
 #include "glu/Runner/Files.h"
 #include "glu/Tensor/Errors.h"
 #include "glu/Tensor/Npy.h"
 #include "glu/Tensor/Safetensors.h"
+#include "glu/Tensor/Types.h"
 #include "glu/Tensor/Values.h"
 
 #include <cmath>
@@ -20,26 +20,19 @@ using namespace mlir::glu;
 using llvm::Error;
 using llvm::Expected;
 
-constexpr StringLiteral kNameAttribute = "glu.name";
-
-/// A scalar is a tensor of rank 0. Null for what is neither.
+/// A scalar is a tensor of rank 0.
 static RankedTensorType getTensorType(Type type) {
   if (type.isIntOrIndexOrFloat())
     return RankedTensorType::get({}, type);
-  return dyn_cast<RankedTensorType>(type);
+  return cast<RankedTensorType>(type);
 }
 
 static Error verifyTypes(func::FuncOp entry, StringRef role, TypeRange types) {
-  for (auto [index, type] : llvm::enumerate(types)) {
-    RankedTensorType tensor = getTensorType(type);
-    if (!tensor || !Encoding::get(tensor.getElementType()) ||
-        tensor.getRank() > GLU_MAX_RANK)
-      return makeError(
-          "{0} {1} of @{2} has the unsupported type {3}; use scalars "
-          "or tensors up to rank {4} of f64, f32, bf16, f16, i1, i8 "
-          "to i64 or index",
-          role, index, entry.getName(), type, int(GLU_MAX_RANK));
-  }
+  for (auto [index, type] : llvm::enumerate(types))
+    if (!fitsEntryPoint(type) || isa<MemRefType>(type))
+      return makeError("{0} {1} of @{2} has the unsupported type {3}; use {4}",
+                       role, index, entry.getName(), type,
+                       describeEntryPointTypes());
   return Error::success();
 }
 
@@ -90,7 +83,7 @@ public:
 
 private:
   StringAttr getGivenName(unsigned index) {
-    return entry.getArgAttrOfType<StringAttr>(index, kNameAttribute);
+    return entry.getArgAttrOfType<StringAttr>(index, kArgumentNameAttr);
   }
 
   std::string getName(unsigned index) {
@@ -169,7 +162,7 @@ private:
         "no name in the weights ({0}, ...) is that of an argument; "
         "give each weight argument a {1} attribute, or call the "
         "tensors arg0, arg1, ... by position",
-        llvm::iterator_range(examples), kNameAttribute);
+        llvm::iterator_range(examples), kArgumentNameAttr);
   }
 
   Error loadRest() {

@@ -6,7 +6,7 @@
 
 #include "glu/Tensor/Encoding.h"
 
-#include "glu/Tensor/HostTensor.h"
+#include "glu/Tensor/Types.h"
 #include "llvm/Support/Endian.h"
 
 #include <cmath>
@@ -67,7 +67,7 @@ std::optional<Encoding> Encoding::get(Type type) {
     kind = type.isUnsignedInteger() ? Kind::Unsigned : Kind::Signed;
   else
     return std::nullopt;
-  return Encoding{kind, unsigned(HostTensor::getElementBytes(type))};
+  return Encoding{kind, unsigned(getElementBytes(type))};
 }
 
 std::string Encoding::getName() const {

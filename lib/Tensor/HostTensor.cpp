@@ -6,17 +6,12 @@
 
 #include "glu/Tensor/HostTensor.h"
 
+#include "glu/Tensor/Types.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace mlir;
 using namespace mlir::glu;
-
-size_t HostTensor::getElementBytes(Type elementType) {
-  if (elementType.isIndex())
-    return sizeof(int64_t);
-  return llvm::divideCeil(elementType.getIntOrFloatBitWidth(), 8);
-}
 
 llvm::Expected<HostTensor> HostTensor::allocate(RankedTensorType type,
                                                 Buffer::Placement placement) {

@@ -21,9 +21,6 @@ public:
   allocate(RankedTensorType type,
            Buffer::Placement placement = Buffer::Placement::Fast);
 
-  /// The bytes that one element takes: 1 for i1, 8 for index.
-  static size_t getElementBytes(Type elementType);
-
   RankedTensorType getType() const { return type; }
   char *data() const { return buffer.data(); }
   size_t getSizeInBytes() const { return buffer.size(); }

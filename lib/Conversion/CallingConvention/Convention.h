@@ -9,9 +9,9 @@
 
 #include "../Common/KernelBuilder.h"
 #include "glu-c/Abi.h"
+#include "glu/Tensor/Types.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Interfaces/DataLayoutInterfaces.h"
 
 namespace mlir::glu {
 
@@ -26,11 +26,6 @@ inline void require(KernelBuilder &b, Value condition, GluStatus status,
                     const Twine &message) {
   cf::AssertOp::create(b, condition, message.str())
       ->setAttr(kStatusAttr, b.getI32IntegerAttr(status));
-}
-
-/// The bytes from one element of a memref to the next.
-inline int64_t getElementBytes(Operation *scope, Type type) {
-  return llvm::PowerOf2Ceil(DataLayout::closest(scope).getTypeSize(type));
 }
 
 /// The strides of a dense row-major buffer.

@@ -163,9 +163,7 @@ LLVM::GlobalOp EntryPointEmitter::emitTable(ValueRange tensors) {
   for (Value tensor : tensors) {
     ArrayRef<int64_t> shape = getShape(tensor.getType());
     words.push_back(
-        tensor.use_empty()
-            ? 0
-            : getElementBytes(function, getElementTypeOrSelf(tensor)));
+        tensor.use_empty() ? 0 : getElementBytes(getElementTypeOrSelf(tensor)));
     words.push_back(shape.size());
     llvm::append_range(words, shape);
     words.append(GLU_MAX_RANK - shape.size(), 0);

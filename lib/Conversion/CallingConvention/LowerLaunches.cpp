@@ -161,7 +161,7 @@ LogicalResult LaunchLowering::lower(memref::GetGlobalOp use) {
   LLVM::GlobalOp &name = constantNames[global];
   if (!name) {
     constantBytes +=
-        type.getNumElements() * getElementBytes(host, type.getElementType());
+        type.getNumElements() * getElementBytes(type.getElementType());
     if (constantBytes > kMaxConstantBytes)
       return emitError(use.getLoc())
              << "code for a GPU holds at most " << (kMaxConstantBytes >> 20)

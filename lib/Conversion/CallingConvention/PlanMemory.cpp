@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Common/StridedView.h"
 #include "SizeEvaluator.h"
 #include "glu/Conversion/Passes.h"
 #include "mlir/Dialect/Bufferization/Transforms/BufferViewFlowAnalysis.h"
@@ -199,17 +200,12 @@ void MemoryPlanner::placeResults() {
     } else if (!alloc) {
       memref::CopyOp::create(b, result.get(), destination);
     } else {
-      SmallVector<OpFoldResult> sizes = alloc.getMixedSizes(), strides;
-      SmallVector<int64_t> known = alloc.getType().getStridesAndOffset().first;
-      auto indices = llvm::map_to_vector(
-          sizes, [&](OpFoldResult size) { return b.index(size); });
-      for (auto [stride, constant] : llvm::zip(getDenseStrides(indices), known))
-        strides.push_back(ShapedType::isDynamic(constant)
-                              ? OpFoldResult(b.value(stride))
-                              : b.getIndexAttr(constant));
-      replace(alloc, memref::ReinterpretCastOp::create(
-                         b, alloc.getType(), destination, b.getIndexAttr(0),
-                         sizes, strides));
+      auto sizes =
+          llvm::map_to_vector(alloc.getMixedSizes(),
+                              [&](OpFoldResult size) { return b.index(size); });
+      replace(alloc,
+              createStridedView(b, alloc.getType(), destination, /*offset=*/0,
+                                sizes, getDenseStrides(sizes)));
     }
   }
 }

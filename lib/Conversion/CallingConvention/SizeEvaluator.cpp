@@ -106,7 +106,7 @@ FailureOr<Index> SizeEvaluator::evaluateBytes(memref::AllocOp alloc) {
   if (auto known = bytesByShape.find(key); known != bytesByShape.end())
     return known->second;
 
-  Value bytes = b.value(getElementBytes(alloc, type.getElementType()));
+  Value bytes = b.value(getElementBytes(type.getElementType()));
   Value fits = arith::ConstantOp::create(b, b.getBoolAttr(true));
   auto requireAtMost = [&](Value value, int64_t limit) {
     fits = b.both(fits, b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ule,

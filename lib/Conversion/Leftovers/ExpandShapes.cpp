@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Common/StridedView.h"
 #include "glu/Conversion/Passes.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace mlir::glu {
 #define GEN_PASS_DEF_GLULOWEREXPANDSHAPEPASS
@@ -14,33 +14,26 @@ namespace mlir::glu {
 } // namespace mlir::glu
 
 using namespace mlir;
+using namespace mlir::glu;
 
 static void lower(memref::ExpandShapeOp op) {
-  ImplicitLocOpBuilder b(op.getLoc(), op);
+  KernelBuilder b(op);
   auto source = memref::ExtractStridedMetadataOp::create(b, op.getSrc());
-  MemRefType type = op.getResultType();
-  auto [knownStrides, knownOffset] = type.getStridesAndOffset();
-  // What the type states must be an attribute, and the rest a value.
-  auto select = [&](int64_t known, Value value) -> OpFoldResult {
-    return ShapedType::isDynamic(known) ? OpFoldResult(value)
-                                        : b.getIndexAttr(known);
-  };
-
-  SmallVector<OpFoldResult> sizes = op.getMixedOutputShape();
-  SmallVector<OpFoldResult> strides(sizes.size());
+  auto sizes =
+      llvm::map_to_vector(op.getMixedOutputShape(),
+                          [&](OpFoldResult size) { return b.index(size); });
+  SmallVector<Index> strides(sizes.size());
   for (auto [group, innermost] :
        llvm::zip_equal(op.getReassociationIndices(), source.getStrides())) {
-    Value stride = innermost;
+    Index stride = b.index(innermost);
     for (int64_t dim : llvm::reverse(group)) {
-      Value size = getValueOrCreateConstantIndexOp(b, op.getLoc(), sizes[dim]);
-      sizes[dim] = select(type.getDimSize(dim), size);
-      strides[dim] = select(knownStrides[dim], stride);
-      stride = arith::MulIOp::create(b, stride, size);
+      strides[dim] = stride;
+      stride = stride * sizes[dim];
     }
   }
-  op->replaceAllUsesWith(memref::ReinterpretCastOp::create(
-      b, type, source.getBaseBuffer(), select(knownOffset, source.getOffset()),
-      sizes, strides));
+  op.replaceAllUsesWith(
+      createStridedView(b, op.getResultType(), source.getBaseBuffer(),
+                        b.index(source.getOffset()), sizes, strides));
   op.erase();
 }
 

@@ -5,8 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "../Common/SizeChecks.h"
-#include "glu-c/Abi.h"
 #include "glu/Conversion/Passes.h"
+#include "glu/Tensor/Types.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -22,34 +22,14 @@ namespace mlir::glu {
 using namespace mlir;
 using namespace mlir::glu;
 
-static bool fitsEntryPoint(Type type) {
-  if (auto shaped = dyn_cast<ShapedType>(type)) {
-    auto tensor = dyn_cast<RankedTensorType>(type);
-    auto memref = dyn_cast<MemRefType>(type);
-    bool isDense =
-        (tensor && !tensor.getEncoding()) ||
-        (memref && memref.getLayout().isIdentity() && !memref.getMemorySpace());
-    if (!isDense || shaped.getRank() > GLU_MAX_RANK)
-      return false;
-    type = shaped.getElementType();
-  }
-  if (type.isSignlessInteger())
-    return llvm::is_contained({1U, 8U, 16U, 32U, 64U},
-                              type.getIntOrFloatBitWidth());
-  return isa<IndexType, Float64Type, Float32Type, Float16Type, BFloat16Type>(
-      type);
-}
-
 static LogicalResult verifyEntryPoint(func::FuncOp function) {
   for (Type type : llvm::concat<const Type>(function.getArgumentTypes(),
                                             function.getResultTypes()))
     if (!fitsEntryPoint(type))
       return function.emitError()
              << "unsupported type " << type << " in the signature of @"
-             << function.getName()
-             << "; entry points take scalars and dense tensors, up to rank "
-             << int(GLU_MAX_RANK)
-             << ", of f64, f32, f16, bf16, index, i1, i8, i16, i32 and i64";
+             << function.getName() << "; entry points take "
+             << describeEntryPointTypes();
   if (!function.getBody().hasOneBlock())
     return function.emitError() << "@" << function.getName()
                                 << " has branches; run --lift-cf-to-scf first";
