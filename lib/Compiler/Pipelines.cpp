@@ -31,7 +31,11 @@ static void addCleanup(OpPassManager &passes) {
 }
 
 static void addInlining(OpPassManager &passes) {
-  passes.addPass(createInlinerPass(/*opPipelines=*/{}, [](OpPassManager &) {}));
+  // Set as an option, which unlike a callback shows in the printed pipeline.
+  std::unique_ptr<Pass> inliner = createInlinerPass();
+  (void)inliner->initializeOptions("default-pipeline=",
+                                   [](const Twine &) { return failure(); });
+  passes.addPass(std::move(inliner));
   passes.addPass(createSymbolDCEPass());
 }
 

@@ -18,7 +18,8 @@ BUFFERIZE = (
     "one-shot-bufferize{bufferize-function-boundaries "
     "function-boundary-type-conversion=identity-layout-map}"
 )
-TO_VECTOR = f"glu-fuse, {BUFFERIZE}, glu-plan, glu-to-vector{{threads=3}}, glu-expand-math"
+TO_VECTOR = f"""glu-fuse, {BUFFERIZE}, buffer-deallocation-pipeline,
+    glu-plan, glu-to-vector{{threads=3}}, glu-expand-math"""
 TO_LLVM = """
     --scf-forall-to-parallel --convert-scf-to-openmp --canonicalize --expand-strided-metadata
     --lower-affine --convert-scf-to-cf --convert-vector-to-llvm=enable-x86vector --convert-to-llvm
@@ -54,6 +55,7 @@ for type in ["f32", "bf16"]:
     vector = succeed("mlir-opt", *PLUGIN, pipeline, stdin=add_caller(program, arguments, type))
     assert re.search(rf"@main\((%\w+: memref<[^>]*>(, )?){{4}}\) -> memref<\?x149x{type}>", vector)
     assert "scf.forall" in vector
+    assert vector.count("memref.alloc(") == vector.count("memref.dealloc ")
 
     # Without the plugin, a glu op would not parse.
     lowered = succeed("mlir-opt", *TO_LLVM.split(), stdin=vector)

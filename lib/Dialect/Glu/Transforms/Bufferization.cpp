@@ -6,6 +6,7 @@
 
 #include "glu/Dialect/Glu/IR/GluOps.h"
 #include "glu/Dialect/Glu/Transforms/InterfaceModels.h"
+#include "mlir/Dialect/Bufferization/IR/BufferDeallocationOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 
 using namespace mlir;
@@ -45,12 +46,24 @@ struct OverwritingModel final
     return success();
   }
 };
+
+/// Deallocation takes an op with two regions for control flow that it does not
+/// know. These hold only scalars, so it has nothing to do.
+struct FfnDeallocationModel final
+    : BufferDeallocationOpInterface::ExternalModel<FfnDeallocationModel,
+                                                   glu::FfnOp> {
+  FailureOr<Operation *> process(Operation *op, DeallocationState &,
+                                 const DeallocationOptions &) const {
+    return op;
+  }
+};
 } // namespace
 
 void glu::registerBufferizableOpInterfaceExternalModels(
     DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, GluDialect *) {
-    FfnOp::attachInterface<OverwritingModel<FfnOp>>(*context);
+    FfnOp::attachInterface<OverwritingModel<FfnOp>, FfnDeallocationModel>(
+        *context);
     GatedMatmulOp::attachInterface<OverwritingModel<GatedMatmulOp>>(*context);
     PackOp::attachInterface<OverwritingModel<PackOp>>(*context);
   });
