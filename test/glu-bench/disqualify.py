@@ -10,9 +10,10 @@ from pathlib import Path
 
 from glu_bench.contestants import GLU, Contestant
 from glu_bench.gates import OTHER_GATES, SWIGLU
-from glu_bench.problem import Block, Problem
+from glu_bench.problem import Problem
 from glu_bench.race import Effort, Race
 from glu_bench.results import Cell
+from glu_bench.suite import Block
 
 tools, folder = map(Path, sys.argv[1:])
 block = Block(48, 80, "f32")

@@ -14,12 +14,12 @@ import re
 import shlex
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeVar
 
+from .arguments import count, list_of, one_of, shape
 from .contestants import CONTESTANTS, GLU, PEERS
-from .plan import CORES, FULL, QUICK, Part, Shape
+from .plan import CORES, FULL, QUICK, Part
 from .problem import DTYPES
 from .race import Effort
 from .report import full_report, summary
@@ -27,40 +27,12 @@ from .results import Results
 from .run import Runner
 from .worker import WorkerError
 
-T = TypeVar("T")
-
-
-def list_of(parse: Callable[[str], T]) -> Callable[[str], tuple[T, ...]]:
-    return lambda text: tuple(dict.fromkeys(map(parse, text.split(","))))
-
-
-def one_of(choices: Mapping[str, T]) -> Callable[[str], T]:
-    def parse(text: str) -> T:
-        if text not in choices:
-            raise argparse.ArgumentTypeError(f"'{text}' is not one of {', '.join(choices)}")
-        return choices[text]
-
-    return parse
-
-
-def count(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a positive integer")
-    return int(text)
-
 
 def thread_count(text: str) -> int:
     threads = len(CORES) if text == "all" else count(text)
     if threads > len(CORES):
         raise argparse.ArgumentTypeError(f"{threads} is more than the {len(CORES)} cores here")
     return threads
-
-
-def shape(text: str) -> Shape:
-    if text.count("x") != 1:
-        raise argparse.ArgumentTypeError(f"'{text}' is not WIDTHxHIDDEN, such as 2048x8192")
-    width, hidden = map(count, text.split("x"))
-    return width, hidden
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .gates import SWIGLU, Gate
-from .problem import Orientation
+from .suite import Orientation
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,8 @@ from dataclasses import dataclass
 
 from .contestants import CONTESTANTS, GLU, Contestant
 from .gates import OTHER_GATES
-from .problem import Block
+from .suite import MAIN_SHAPE, SHAPES, TOKENS, Block, Shape
 
-Shape = tuple[int, int]
-
-SHAPES = ((576, 1536), (896, 4864), (1024, 2730), (2048, 8192), (4096, 14336))
-MAIN_SHAPE = ((2048, 8192),)
-TOKENS = (1, 4, 8, 32, 128, 512)
 TYPES = ("f32", "bf16")
 CORES = sorted(os.sched_getaffinity(0))
 THREADS = tuple(sorted({1, len(CORES)}))

@@ -1,40 +1,17 @@
 """A block's sizes and type, its seeded data in files, and its result in float64."""
 
 import math
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
 from .gates import Array, Gate
+from .suite import Block, Orientation
 
 DTYPES: dict[str, Any] = {"f32": np.float32, "bf16": ml_dtypes.bfloat16, "f16": np.float16}
-# Of the normwise error. A few times what rounding every intermediate to the type causes.
-TOLERANCES = {"f32": 2e-5, "bf16": 2e-2, "f16": 3e-3}
-
-Orientation = Literal["out_in", "in_out"]
-
-
-@dataclass(frozen=True)
-class Block:
-    width: int
-    hidden: int
-    type: str
-
-    @property
-    def shape(self) -> str:
-        return f"{self.width}x{self.hidden}"
-
-    @property
-    def weight_count(self) -> int:
-        return 3 * self.width * self.hidden
-
-    @property
-    def weight_bytes(self) -> int:
-        return self.weight_count * int(np.dtype(DTYPES[self.type]).itemsize)
 
 
 def project(x: Array, weight: npt.NDArray[Any]) -> Array:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .gates import Gate
-from .problem import Block, Orientation
+from .suite import Block, Orientation
 
 
 @dataclass(frozen=True)
@@ -95,16 +95,14 @@ def ins(*matrices: Matrix) -> str:
 
 def write_program(block: Block, gate: Gate, orientation: Orientation, layers: int = 1) -> str:
     """`main` takes the tokens, then the gate, value and down matrix of each layer."""
-    up, down = (block.hidden, block.width), (block.width, block.hidden)
-    if orientation == "in_out":
-        up, down = down, up
+    shapes = block.weight_shapes(orientation)
     x = Matrix("%x", None, block.width, block.type)
     arguments = [x]
     writer = Writer(x)
     for layer in range(layers):
         weights = [
             Matrix(f"%{name}{layer}", *shape, block.type)
-            for name, shape in (("gate", up), ("value", up), ("down", down))
+            for name, shape in zip(("gate", "value", "down"), shapes, strict=True)
         ]
         arguments += weights
         x = writer.block(x, weights, gate, orientation)

@@ -14,9 +14,10 @@ from statistics import median
 
 from .contestants import Contestant
 from .peers.serve import Message
-from .problem import TOLERANCES, Block, Problem
+from .problem import Problem
 from .program import write_program
 from .results import Cell, Timing
+from .suite import TOLERANCES, Block
 from .worker import Worker, WorkerError
 
 TURN_MS = 25

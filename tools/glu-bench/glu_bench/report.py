@@ -1,40 +1,18 @@
 """The results as Markdown."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from statistics import geometric_mean
 
 from .contestants import CONTESTANTS, EAGER, GLU, IN_PLACE
 from .gates import OTHER_GATES
 from .results import Cell, Results
+from .tables import duration, percent, ratio, table
 
 # Up to here a block should take no longer than reading its weights.
 DECODE_TOKENS = 8
 
 Measure = Callable[[Cell], float | None]
 Column = tuple[str, Callable[[Cell], str]]
-
-
-def table(title: str, note: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A section, or nothing if there are no rows."""
-    lines = [f"| {' | '.join(map(str, row))} |" for row in rows]
-    if not lines:
-        return ""
-    heading = [f"## {title}", "", note, "", f"| {' | '.join(header)} |", "|---" * len(header) + "|"]
-    return "\n".join([*heading, *lines, "", ""])
-
-
-def milliseconds(value: float | None) -> str:
-    if value is None:
-        return "missing"
-    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
-
-
-def ratio(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2f}x"
-
-
-def percent(value: float | None) -> str:
-    return "-" if value is None else f"{value:.0%}"
 
 
 def by_type_and_threads(cells: list[Cell]) -> dict[tuple[str, int], list[Cell]]:
@@ -67,7 +45,7 @@ def cell_table(title: str, note: str, cells: list[Cell], columns: list[Column]) 
 
 
 def time_column(name: str) -> Column:
-    return name, lambda cell: milliseconds(cell.ms(name))
+    return name, lambda cell: duration(cell.ms(name))
 
 
 def share_of(results: Results, name: str) -> Measure:
@@ -128,7 +106,7 @@ def races(results: Results, part: str, title: str) -> str:
     entered = {name for cell in cells for name in (*cell.timings, *cell.missing)}
     columns = [
         *(time_column(c.name) for c in CONTESTANTS if c.name in entered),
-        ("Roofline", lambda cell: milliseconds(results.roofline_ms(cell))),
+        ("Roofline", lambda cell: duration(results.roofline_ms(cell))),
         share_column(results),
         ("Score", lambda cell: ratio(cell.score)),
     ]
@@ -150,7 +128,7 @@ def scaling(results: Results) -> str:
     cells = [cell for cell in results.part("scaling") if GLU.name in cell.timings]
     columns: list[Column] = [
         ("ms", time_column(GLU.name)[1]),
-        ("ms a token", lambda cell: milliseconds(cell.timings[GLU.name].ms / cell.tokens)),
+        ("ms a token", lambda cell: duration(cell.timings[GLU.name].ms / cell.tokens)),
         share_column(results),
         ("Scratch bytes", lambda cell: f"{cell.timings[GLU.name].facts['scratch_bytes']:,}"),
     ]
@@ -162,10 +140,7 @@ def compile_times(results: Results) -> str:
         "Compile time",
         "From linalg text to machine code, in a new process.",
         ["Shape", "Type", "Equal layers", "ms"],
-        (
-            [c.block.shape, c.block.type, c.layers, milliseconds(c.ms)]
-            for c in results.compile_times
-        ),
+        ([c.block.shape, c.block.type, c.layers, duration(c.ms)] for c in results.compile_times),
     )
 
 
@@ -205,7 +180,7 @@ def checks(results: Results) -> str:
 
 def missing(results: Results) -> str:
     rows = dict.fromkeys(
-        (name, cell.block.type, reason.replace("|", r"\|"))
+        (name, cell.block.type, reason)
         for cell in results.cells
         for name, reason in cell.missing.items()
     )

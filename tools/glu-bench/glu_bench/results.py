@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .contestants import GLU, PEERS
-from .problem import Block
+from .suite import Block
 
 
 @dataclass
@@ -76,9 +76,8 @@ class Results:
         """From the best rates of the run, so that a noisy moment cannot lower the bar."""
         # f16 is widened and multiplied as f32.
         peak = "bf16_per_second" if cell.block.type == "bf16" else "f32_per_second"
-        memory = cell.block.weight_bytes / max(self.rates(cell.threads, "bytes_per_second"))
-        operations = 2 * cell.block.weight_count * cell.tokens
-        return 1e3 * max(memory, operations / max(self.rates(cell.threads, peak)))
+        rates = (max(self.rates(cell.threads, name)) for name in ("bytes_per_second", peak))
+        return cell.block.roofline_ms(cell.tokens, *rates)
 
     def roofline_share(self, cell: Cell, name: str | None) -> float | None:
         ms = cell.ms(name)

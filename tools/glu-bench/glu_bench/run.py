@@ -13,9 +13,10 @@ from tqdm import tqdm
 
 from .contestants import GLU
 from .plan import CORES, LAYER_COUNTS, Part
-from .problem import Block, Problem
+from .problem import Problem
 from .race import Effort, Race, setup
 from .results import Cell, CompileTime, Results
+from .suite import Block
 from .worker import Worker, environment
 
 # Each copy is a session of ONNX Runtime and a few mappings of glu.

@@ -5,9 +5,8 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 
+from ..pytorch import DTYPES
 from .serve import Message, serve
-
-DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
 
 
 def read_matrix(path: Path | str, dtype: torch.dtype, rows: int, columns: int) -> torch.Tensor:
