@@ -32,7 +32,8 @@ void gluFreeText(char *text);
 typedef struct GluCompileOptions {
   /// The function to compile: by default `main`, or the only public one.
   const char *entry;
-  /// By default `native`. This machine must be able to run the code.
+  /// By default `native`. Or an LLVM CPU name whose instructions this machine
+  /// has, or a GPU such as `sm_80`.
   const char *target;
   /// Add a prepare function that packs the weights, if the target has one.
   bool prepareWeights;
@@ -59,9 +60,8 @@ bool gluWasCached(const GluKernel *kernel);
 
 typedef enum GluElementKind {
   GLU_BOOL,
-  /// Also MLIR's integers without a sign, and `index`.
-  GLU_SIGNED,
-  GLU_UNSIGNED,
+  /// With or without a sign, as the program's ops decide. Also `index`.
+  GLU_INTEGER,
   GLU_FLOAT,
   GLU_BFLOAT,
 } GluElementKind;
@@ -110,6 +110,13 @@ GluContext gluCreateContext(int64_t threads);
 /// no scratch memory, lends it some that the calling thread keeps for later.
 GluStatus gluCall(const GluFunction *function, GluContext *context,
                   const GluTensor *arguments, const GluTensor *results);
+
+/// `gluCall` for a GPU function, in the primary CUDA context of the GPU with
+/// that number, which CUDA's runtime uses too. Leaves the thread's own context
+/// as it was.
+GluStatus gluCallOnGpu(const GluFunction *function, int gpu,
+                       GluContext *context, const GluTensor *arguments,
+                       const GluTensor *results);
 
 /// Zeroed pages, huge ones if there are many, from which weights stream
 /// fastest.

@@ -4,9 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Runtime/CudaDriver.h"
 #include "glu-c/Compiler.h"
 #include "glu/Runtime/Buffer.h"
 #include "glu/Runtime/Threads.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallVector.h"
 
 #include <utility>
@@ -75,4 +77,28 @@ GluStatus gluCall(const GluFunction *function, GluContext *context,
   GluStatus status = callWithScratch(*function, lent, placed.data(), results);
   context->message = lent.message;
   return status;
+}
+
+GluStatus gluCallOnGpu(const GluFunction *function, int gpu,
+                       GluContext *context, const GluTensor *arguments,
+                       const GluTensor *results) {
+  auto fail = [&](const char *message) {
+    context->message = message;
+    return GLU_DEVICE_ERROR;
+  };
+  const cuda::Driver &driver = cuda::Driver::get();
+  if (driver.failure)
+    return fail(driver.failure);
+
+  int device = 0;
+  void *primary = nullptr;
+  if (cuda::Result result = driver.deviceGet(&device, gpu))
+    return fail(driver.describe(result));
+  if (cuda::Result result = driver.primaryContextRetain(&primary, device))
+    return fail(driver.describe(result));
+  llvm::scope_exit release([&] { driver.primaryContextRelease(device); });
+  if (cuda::Result result = driver.contextPush(primary))
+    return fail(driver.describe(result));
+  llvm::scope_exit pop([&] { driver.contextPop(&primary); });
+  return gluCall(function, context, arguments, results);
 }

@@ -22,9 +22,8 @@ static GluElementKind getKind(Encoding encoding) {
   case Encoding::Kind::Bool:
     return GLU_BOOL;
   case Encoding::Kind::Signed:
-    return GLU_SIGNED;
   case Encoding::Kind::Unsigned:
-    return GLU_UNSIGNED;
+    return GLU_INTEGER;
   case Encoding::Kind::Float:
     return GLU_FLOAT;
   case Encoding::Kind::BFloat:

@@ -32,6 +32,8 @@ static const char *load() {
   find(driver.primaryContextRetain, "cuDevicePrimaryCtxRetain");
   find(driver.primaryContextRelease, "cuDevicePrimaryCtxRelease_v2");
   find(driver.contextSetCurrent, "cuCtxSetCurrent");
+  find(driver.contextPush, "cuCtxPushCurrent_v2");
+  find(driver.contextPop, "cuCtxPopCurrent_v2");
   find(driver.contextGetDevice, "cuCtxGetDevice");
   find(driver.libraryLoadData, "cuLibraryLoadData");
   find(driver.libraryGetKernel, "cuLibraryGetKernel");

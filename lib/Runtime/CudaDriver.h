@@ -65,6 +65,8 @@ struct Driver {
   Result (*primaryContextRetain)(void **context, int device);
   Result (*primaryContextRelease)(int device);
   Result (*contextSetCurrent)(void *context);
+  Result (*contextPush)(void *context);
+  Result (*contextPop)(void **context);
   Result (*contextGetDevice)(int *device);
 
   Result (*libraryLoadData)(void **library, const void *code, int *jitOptions,

@@ -6,32 +6,16 @@
 
 #include "Arrays.h"
 
-#include <nanobind/stl/optional.h>
-
 #include <algorithm>
 
 using namespace mlir::glu;
 using namespace mlir::glu::python;
 using nb::dlpack::dtype_code;
 
-namespace {
-/// DLPack's table of C functions, `DLPackExchangeAPI`, as far as it is used.
-/// It exports a PyTorch tensor in a twentieth of the time of `__dlpack__`.
-struct ExchangeApi {
-  uint32_t majorVersion, minorVersion;
-  void *previousApi, *allocate, *exportOwning, *importOwning;
-  int (*exportView)(void *object, nb::dlpack::dltensor *view);
-};
-
-/// Interned once, since a call has no time to make strings. Never freed.
-nb::handle intern(const char *name) { return PyUnicode_InternFromString(name); }
-} // namespace
-
-static nb::dlpack::dtype getDataType(const GluParameter &parameter) {
+nb::dlpack::dtype python::getDataType(const GluParameter &parameter) {
   // In the order of `GluElementKind`.
   constexpr dtype_code kCodes[] = {dtype_code::Bool, dtype_code::Int,
-                                   dtype_code::UInt, dtype_code::Float,
-                                   dtype_code::Bfloat};
+                                   dtype_code::Float, dtype_code::Bfloat};
   return {static_cast<uint8_t>(kCodes[parameter.kind]),
           static_cast<uint8_t>(8 * parameter.elementBytes), /*lanes=*/1};
 }
@@ -60,92 +44,20 @@ std::string python::getElementName(const GluParameter &parameter) {
   return getName(getDataType(parameter));
 }
 
-nb::tuple python::toShape(const int64_t *sizes, int64_t rank) {
-  nb::list shape;
-  for (int64_t dim = 0; dim < rank; ++dim)
-    shape.append(sizes[dim] == GLU_DYNAMIC_SIZE ? std::nullopt
-                                                : std::optional(sizes[dim]));
-  return nb::tuple(shape);
-}
-
-//===----------------------------------------------------------------------===//
-// Framework
-//===----------------------------------------------------------------------===//
-
-Framework Framework::of(nb::handle array) {
-  // Not a static initializer: an import may let another thread run.
-  static nb::handle lookup;
-  if (!lookup.is_valid())
-    lookup =
-        nb::object(
-            nb::module_::import_("glu_mlir._frameworks").attr("framework_of"))
-            .release();
-  return Framework(lookup(array.type()));
-}
-
-nb::object Framework::lend(nb::handle array) const {
-  static nb::handle name = intern("lend");
-  return adapter.attr(name)(array);
-}
-
-nb::object Framework::compact(nb::handle array) const {
-  return adapter.attr("compact")(array);
-}
-
-void Framework::claim(nb::handle array) const {
-  static nb::handle name = intern("claim");
-  adapter.attr(name)(array);
-}
-
-nb::object Framework::empty(nb::handle shape, nb::handle element,
-                            std::optional<int> gpu) const {
-  static nb::handle name = intern("empty");
-  return adapter.attr(name)(shape, element, gpu);
-}
-
-nb::object Framework::adopt(nb::handle array) const {
-  return adapter.attr("adopt")(array);
-}
-
-void *Framework::getStream(nb::handle array) const {
-  return reinterpret_cast<void *>(
-      nb::cast<uintptr_t>(adapter.attr("stream")(array)));
-}
-
-nb::object Framework::getExchangeApi() const {
-  static nb::handle name = intern("exchange_api");
-  return adapter.attr(name);
-}
-
-//===----------------------------------------------------------------------===//
-// BorrowedArray
-//===----------------------------------------------------------------------===//
-
-static const ExchangeApi *findExchangeApi(const Framework &framework) {
-  nb::object capsule = framework.getExchangeApi();
-  if (capsule.is_none())
-    return nullptr;
-  const auto *api = static_cast<const ExchangeApi *>(
-      nb::cast<nb::capsule>(capsule).data("dlpack_exchange_api"));
-  return api->majorVersion == 1 && api->exportView ? api : nullptr;
-}
-
 std::optional<BorrowedArray> BorrowedArray::borrow(const Framework &framework,
                                                    nb::handle array) {
   BorrowedArray borrowed;
   borrowed.owner = framework.lend(array);
-  if (const ExchangeApi *api = findExchangeApi(framework)) {
-    if (api->exportView(borrowed.owner.ptr(), &borrowed.view) != 0)
-      throw nb::python_error();
+  if (borrowed.owner.is_none())
+    return std::nullopt;
+  if (framework.exportView(borrowed.owner, borrowed.view))
     return borrowed;
-  }
 
   bool isBits = nb::isinstance<BFloat16Bits>(borrowed.owner);
   nb::handle exporter =
       isBits ? nb::cast<BFloat16Bits &>(borrowed.owner).array : borrowed.owner;
   nb::ndarray<nb::ro> &imported = borrowed.imported;
-  if (exporter.is_none() ||
-      !nb::try_cast(exporter, imported, /*convert=*/false))
+  if (!nb::try_cast(exporter, imported, /*convert=*/false))
     return std::nullopt;
   borrowed.view = {const_cast<void *>(imported.data()),
                    {imported.device_type(), imported.device_id()},
@@ -167,7 +79,11 @@ bool BorrowedArray::isEmpty() const {
 }
 
 bool BorrowedArray::hasElements(const GluParameter &parameter) const {
-  return view.dtype == getDataType(parameter);
+  // MLIR's integers have no sign.
+  nb::dlpack::dtype type = view.dtype;
+  if (type.code == static_cast<uint8_t>(dtype_code::UInt))
+    type.code = static_cast<uint8_t>(dtype_code::Int);
+  return type == getDataType(parameter);
 }
 
 bool BorrowedArray::hasShape(const int64_t *sizes, int64_t rank) const {

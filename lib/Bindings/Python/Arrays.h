@@ -7,52 +7,22 @@
 #ifndef GLU_LIB_BINDINGS_PYTHON_ARRAYS_H
 #define GLU_LIB_BINDINGS_PYTHON_ARRAYS_H
 
-#include "glu-c/Compiler.h"
-
-#include <nanobind/ndarray.h>
+#include "Framework.h"
 
 #include <optional>
 #include <string>
 
 namespace mlir::glu::python {
 
-namespace nb = nanobind;
+nb::dlpack::dtype getDataType(const GluParameter &parameter);
 
 /// NumPy's name for the elements of `parameter`, such as `float32`.
 std::string getElementName(const GluParameter &parameter);
-
-/// The sizes as a tuple, with None for a dynamic one.
-nb::tuple toShape(const int64_t *sizes, int64_t rank);
 
 /// An array of 16-bit integers that stands for one of bfloat16, which NumPy
 /// cannot export.
 struct BFloat16Bits {
   nb::object array;
-};
-
-/// A `Framework` of `glu_mlir._frameworks`, which documents these methods.
-class Framework {
-public:
-  /// For an object that is no array, one that refuses to lend it.
-  static Framework of(nb::handle array);
-
-  nb::object lend(nb::handle array) const;
-  nb::object compact(nb::handle array) const;
-  void claim(nb::handle array) const;
-  nb::object empty(nb::handle shape, nb::handle element,
-                   std::optional<int> gpu) const;
-  nb::object adopt(nb::handle array) const;
-  void *getStream(nb::handle array) const;
-  nb::object getExchangeApi() const;
-
-  bool operator==(const Framework &other) const {
-    return adapter.is(other.adapter);
-  }
-
-private:
-  explicit Framework(nb::object adapter) : adapter(std::move(adapter)) {}
-
-  nb::object adapter;
 };
 
 /// The memory of an array, held for the time of a call.

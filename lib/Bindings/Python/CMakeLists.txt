@@ -18,11 +18,12 @@ if(NOT TARGET Python::Module OR NOT nanobind_FOUND)
   return()
 endif()
 
-# The bindings use no LLVM, so they need not match its flags.
-add_compile_options(-frtti)
+# The bindings use no LLVM, and their time adds to every call.
+add_compile_options(-frtti $<$<CONFIG:Release>:-O2>)
 nanobind_add_module(GluPython NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN glu_mlir
   Arrays.cpp
   Entry.cpp
+  Framework.cpp
   Module.cpp
   Threads.cpp)
 target_link_libraries(GluPython PRIVATE GluC ${CMAKE_DL_LIBS})

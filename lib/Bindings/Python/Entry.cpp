@@ -12,14 +12,6 @@
 
 using namespace mlir::glu::python;
 
-template <typename... Args>
-[[noreturn]] static void raise(PyObject *type, const char *format,
-                               Args &&...args) {
-  PyErr_SetObject(type,
-                  nb::str(format).format(std::forward<Args>(args)...).ptr());
-  throw nb::python_error();
-}
-
 static void raiseOnFailure(GluStatus status, const GluContext &context) {
   if (status == GLU_SUCCESS)
     return;
@@ -59,8 +51,9 @@ public:
   void addOutput(size_t index, nb::handle array, GluTensor &result);
   nb::object addNewResult(size_t index, nb::handle element, GluTensor &result);
 
-  /// Takes the scratch memory and the stream from the caller's framework.
-  void setUpGpu(GluContext &context);
+  /// Takes the scratch memory and the stream from the caller's framework, and
+  /// returns the number of the GPU.
+  int setUpGpu(GluContext &context);
 
   /// A result of `addNewResult`, once it is written, as the caller gets it.
   nb::object publish(nb::object result);
@@ -70,13 +63,13 @@ private:
                               const GluParameter &parameter,
                               const int64_t *sizes, Role role);
   const Framework &getCaller();
+  nb::dlpack::device getDevice() const;
 
   const GluFunction &function;
   std::vector<BorrowedArray> arrays;
   std::vector<nb::bytes> scalars;
-  /// The first array among the arguments, and its framework.
-  nb::handle firstArray;
-  std::optional<Framework> caller;
+  /// The framework of the first array among the arguments.
+  const Framework *caller = nullptr;
   std::optional<int> gpu;
 };
 } // namespace
@@ -126,11 +119,9 @@ GluTensor Frame::addArgument(size_t index, nb::handle value) {
     return {const_cast<void *>(bytes.data()), 0, {}};
   }
 
-  Framework framework = Framework::of(value);
-  if (!caller) {
-    firstArray = value;
-    caller = framework;
-  }
+  const Framework &framework = Framework::of(value);
+  if (!caller)
+    caller = &framework;
   Role role{"argument", index};
   const BorrowedArray &array =
       borrow(framework, value, parameter, parameter.sizes, role);
@@ -142,7 +133,7 @@ GluTensor Frame::addArgument(size_t index, nb::handle value) {
 }
 
 void Frame::addOutput(size_t index, nb::handle array, GluTensor &result) {
-  Framework framework = Framework::of(array);
+  const Framework &framework = Framework::of(array);
   const BorrowedArray &borrowed = borrow(
       framework, array, function.results[index], result.sizes, {"out", index});
   if (!borrowed.isDense())
@@ -157,13 +148,21 @@ const Framework &Frame::getCaller() {
   if (function.device == GLU_CUDA)
     raise(PyExc_ValueError, "a GPU function needs an array among its "
                             "arguments, to tell the device and the stream");
-  return caller.emplace(Framework::of(nb::none()));
+  caller = &Framework::of(nb::none());
+  return *caller;
+}
+
+nb::dlpack::device Frame::getDevice() const {
+  return {gpu ? nb::device::cuda::value : nb::device::cpu::value,
+          gpu.value_or(0)};
 }
 
 nb::object Frame::addNewResult(size_t index, nb::handle element,
                                GluTensor &result) {
-  nb::object array =
-      getCaller().empty(toShape(result.sizes, result.rank), element, gpu);
+  nb::object array = getCaller().empty(
+      {nullptr, getDevice(), static_cast<int32_t>(result.rank),
+       getDataType(function.results[index]), result.sizes},
+      element);
   result.data = borrow(Framework::of(array), array, function.results[index],
                        result.sizes, {"result", index})
                     .getTensor()
@@ -171,23 +170,26 @@ nb::object Frame::addNewResult(size_t index, nb::handle element,
   return array;
 }
 
-void Frame::setUpGpu(GluContext &context) {
+int Frame::setUpGpu(GluContext &context) {
   const Framework &framework = getCaller();
-  context.stream = framework.getStream(firstArray);
+  context.stream = framework.getStream(getDevice());
   // Its allocator reuses the memory only after what the stream has queued.
-  size_t bytes = context.scratchBytes + GLU_SCRATCH_ALIGNMENT;
+  int64_t bytes = context.scratchBytes + GLU_SCRATCH_ALIGNMENT;
   nb::object array =
-      framework.empty(nb::make_tuple(bytes), nb::str("uint8"), gpu);
+      framework.empty({nullptr, getDevice(), 1, nb::dtype<uint8_t>(), &bytes},
+                      nb::str("uint8"));
   context.scratch =
       arrays.emplace_back(BorrowedArray::borrow(framework, array).value())
           .getTensor()
           .data;
+  size_t space = bytes;
   std::align(GLU_SCRATCH_ALIGNMENT, context.scratchBytes, context.scratch,
-             bytes);
+             space);
+  return *gpu;
 }
 
 nb::object Frame::publish(nb::object result) {
-  return Framework::of(result) == *caller ? result : caller->adopt(result);
+  return caller->owns(result) ? result : caller->adopt(result);
 }
 
 Entry::Entry(std::shared_ptr<GluKernel> kernel, const GluFunction &function,
@@ -232,8 +234,9 @@ nb::object Entry::call(const nb::tuple &values, nb::handle out) const {
   raiseOnFailure(
       function.query(&context, arguments, results, &context.scratchBytes),
       context);
+  std::optional<int> gpu;
   if (function.device == GLU_CUDA)
-    frame.setUpGpu(context);
+    gpu = frame.setUpGpu(context);
   std::vector<nb::object *> created;
   for (size_t index = 0; index < outputs.size(); ++index) {
     nb::object &output = outputs[index];
@@ -248,7 +251,8 @@ nb::object Entry::call(const nb::tuple &values, nb::handle out) const {
   GluStatus status;
   {
     nb::gil_scoped_release release;
-    status = gluCall(&function, &context, arguments, results);
+    status = gpu ? gluCallOnGpu(&function, *gpu, &context, arguments, results)
+                 : gluCall(&function, &context, arguments, results);
   }
   raiseOnFailure(status, context);
 

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from ._native import BFloat16Bits
 
 _BFLOAT16 = ml_dtypes.bfloat16
+_UINT16 = np.dtype(np.uint16)
+_DLPACK_CPU = 1
 # JAX copies a NumPy array that is less aligned.
 _JAX_ALIGNMENT = 64
 
@@ -39,15 +41,14 @@ def encode_scalar(value: Any, dtype: str, index: int) -> bytes:
 class Framework:
     """The methods that the native module calls. As they stand here, results are NumPy's."""
 
-    exchange_api: object = None
-    """The `__dlpack_c_exchange_api__` that exports what `lend` returns, if there is one."""
-
     def lend(self, array: Any) -> object:
         """An object that exports the elements of `array`, or None."""
         return array if hasattr(array, "__dlpack__") else None
 
     def compact(self, array: Any) -> object:
         """A row-major copy."""
+        if array.__dlpack_device__()[0] != _DLPACK_CPU:
+            raise ValueError(f"a {type(array).__name__} that is not on the CPU must be contiguous")
         return np.array(np.from_dlpack(array), order="C")
 
     def claim(self, array: Any) -> None:
@@ -55,23 +56,33 @@ class Framework:
         raise TypeError(f"out cannot be a {type(array).__name__}")
 
     def empty(self, shape: tuple[int, ...], dtype: str, gpu: int | None) -> object:
-        """An array to write a result to: of this framework, or else one for `adopt`."""
+        """An array of this framework, or one for `adopt`, or None to let DLPack allocate."""
         return np.empty(shape, numpy_dtype(dtype))
 
     def adopt(self, array: NDArray[Any]) -> object:
         """An array of this framework on the same memory."""
         return array
 
-    def stream(self, array: Any) -> int:
-        """The current CUDA stream on the device of `array`."""
-        raise TypeError(f"a {type(array).__name__} tells no CUDA stream to run on")
+
+class _Exchanging(Framework):
+    """Any library that has DLPack's table of C functions."""
+
+    def lend(self, array: Any) -> object:
+        return array
+
+    def claim(self, array: Any) -> None:
+        """The table has no way to say that an array is read-only."""
+
+    def empty(self, shape: tuple[int, ...], dtype: str, gpu: int | None) -> object:
+        return None
 
 
 class _NumPy(Framework):
     def lend(self, array: Any) -> object:
-        if array.dtype.type is _BFLOAT16:
-            return BFloat16Bits(np.asarray(array).view(np.uint16))
-        return array
+        # DLPack cannot describe strides that are not whole elements.
+        if not array.flags.aligned:
+            array = array.copy()
+        return BFloat16Bits(array.view(_UINT16)) if array.dtype.type is _BFLOAT16 else array
 
     def compact(self, array: Any) -> object:
         return np.array(array, order="C")
@@ -79,13 +90,14 @@ class _NumPy(Framework):
     def claim(self, array: Any) -> None:
         if not array.flags.writeable:
             raise ValueError("out is read-only")
+        if not array.flags.aligned:
+            raise ValueError("out is not aligned")
 
 
 class _Torch(Framework):
     def __init__(self) -> None:
         self._torch = sys.modules["torch"]
         self._cpu = self._torch.device("cpu")
-        self.exchange_api = getattr(self._torch.Tensor, "__dlpack_c_exchange_api__", None)
 
     def lend(self, array: Any) -> object:
         if array.requires_grad and self._torch.is_grad_enabled():
@@ -93,6 +105,9 @@ class _Torch(Framework):
                 "a tensor requires gradients, which a compiled function does not compute; "
                 "use torch.no_grad() or detach it"
             )
+        # DLPack would add the offset to the null address of a fake or a freed storage.
+        if array.storage_offset() and array.numel() and not array.untyped_storage().data_ptr():
+            raise ValueError("a tensor has no memory behind it")
         # DLPack cannot say that elements are yet to be negated.
         return array.resolve_neg() if array.is_neg() else array
 
@@ -107,19 +122,17 @@ class _Torch(Framework):
     def empty(self, shape: tuple[int, ...], dtype: str, gpu: int | None) -> object:
         torch = self._torch
         device = self._cpu if gpu is None else torch.device("cuda", gpu)
-        return torch.empty(shape, dtype=getattr(torch, dtype), device=device)
+        return torch.empty(size=shape, dtype=getattr(torch, dtype), device=device)
 
     def adopt(self, array: NDArray[Any]) -> object:
         torch = self._torch
         return torch.from_numpy(array.view(np.uint8)).view(getattr(torch, array.dtype.name))
 
-    def stream(self, array: Any) -> int:
-        return int(self._torch.cuda.current_stream(array.device).cuda_stream)
-
 
 class _Jax(Framework):
     def __init__(self) -> None:
-        self._jax = sys.modules["jax"]
+        self._jax = jax = sys.modules["jax"]
+        self._cpu = jax.sharding.SingleDeviceSharding(jax.local_devices(backend="cpu")[0])
 
     def lend(self, array: Any) -> object:
         # The buffer protocol is several times faster, but has no bfloat16 and no GPU.
@@ -141,8 +154,8 @@ class _Jax(Framework):
         return np.ndarray(shape, element, memory, -memory.ctypes.data % _JAX_ALIGNMENT)
 
     def adopt(self, array: NDArray[Any]) -> object:
-        jax = self._jax
-        return jax.device_put(array, jax.local_devices(backend="cpu")[0], may_alias=True)
+        # Twice as fast as `from_dlpack` or `device_put`.
+        return self._jax.make_array_from_callback(array.shape, self._cpu, lambda _: array)
 
 
 @functools.cache
@@ -154,4 +167,4 @@ def framework_of(kind: type) -> Framework:
         return _Torch() if kind is torch.Tensor else framework_of(torch.Tensor)
     if (jax := sys.modules.get("jax")) and issubclass(kind, jax.Array):
         return _Jax()
-    return Framework()
+    return _Exchanging() if hasattr(kind, "__dlpack_c_exchange_api__") else Framework()

@@ -68,7 +68,8 @@ class Kernel:
             for value, parameter in zip(arguments, self.arguments, strict=True)
             if value is not None and not parameter.is_scalar
         )
-        return framework_of(type(next(arrays, None)))
+        kind: type = type(next(arrays, None))
+        return framework_of(kind)
 
 
 class Function:

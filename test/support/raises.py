@@ -1,0 +1,6 @@
+"""An assertion on errors."""
+
+import unittest
+
+#: `with raises(ValueError, "a regular expression"): ...`
+raises = unittest.TestCase().assertRaisesRegex
