@@ -28,4 +28,5 @@ endif()
 # Tests compile these themselves; the target tells clang-tidy how.
 add_library(GluTestHost OBJECT EXCLUDE_FROM_ALL Compiler/Inputs/host.c
   glu-bench/Inputs/bad-kernels.cpp
-  ../docs/examples/host/host.cpp)
+  ../docs/examples/host/host.cpp
+  ../lib/Bindings/Python/Wheel/launcher.c)
