@@ -35,7 +35,7 @@ target_include_directories(GluCudaStandIn SYSTEM PRIVATE ${GLU_CUDA_INCLUDE_DIR}
 # Like a driver, it loads into any process: no sanitizer, and an LLVM of its own.
 target_compile_options(GluCudaStandIn PRIVATE -O2 -fno-sanitize=all)
 target_link_options(GluCudaStandIn PRIVATE -fno-sanitize=all
-  LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+  LINKER:--as-needed LINKER:--exclude-libs,ALL LINKER:--no-undefined)
 target_link_libraries(GluCudaStandIn PRIVATE LLVMSupport)
 set_target_properties(GluCudaStandIn PROPERTIES
   CXX_VISIBILITY_PRESET hidden

@@ -49,7 +49,7 @@ struct Queue {
   void finish();
 
   std::vector<Work> pending;
-  /// The first launch that a dependent launch could overlap, or zero.
+  /// The first launch that a dependent launch could overlap.
   uint32_t oldestRunning = 0;
 };
 

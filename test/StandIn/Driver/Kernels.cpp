@@ -144,10 +144,9 @@ static unsigned countResidentClusters(const Device &device,
 
 static void run(Device &device, Queue &queue, const Launch &launch) try {
   uint32_t number = ++device.launches;
-  bool overlaps = launch.isDependent && queue.oldestRunning;
-  queue.oldestRunning =
-      runGrid(launch, {number, overlaps ? queue.oldestRunning : number},
-              device.memory, device.seed);
+  queue.oldestRunning = runGrid(
+      launch, {number, launch.isDependent ? queue.oldestRunning : number},
+      device.memory, device.seed);
 } catch (const Fault &fault) {
   device.stickyError = fault.code;
   throw;

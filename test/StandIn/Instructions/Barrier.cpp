@@ -104,7 +104,10 @@ static Action decodeFence(Statement &s) {
     };
   }
   s.takeScope();
-  s.take("mbarrier_init");
+  if (s.take("mbarrier_init")) {
+    s.expect({"release"});
+    return [](Warp &w, Mask) { w.fenced.see(w.lastMBarrierInit); };
+  }
   bool releases =
       s.takeAny({"sc", "acq_rel", "acquire", "release"}) != "acquire";
   return [=](Warp &w, Mask) {

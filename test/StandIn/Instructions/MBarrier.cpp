@@ -74,7 +74,10 @@ static Action decodeInit(Statement &s) {
     uint32_t count = w[countRow][l];
     if (count == 0 || count > maxCount)
       undefined("an mbarrier cannot expect {0} arrivals", count);
-    auto id = block.shared.record({w.now, w.line, Access::MBarrier});
+    ++w.lastMBarrierInit.epoch;
+    w.clock.see(w.lastMBarrierInit);
+    auto id =
+        block.shared.record({w.lastMBarrierInit, w.line, Access::MBarrier});
     block.shared.write(address, mbarrierBytes, id, w.clock);
     block.mbarriers[address] = {block.cluster.addAgent(), id, count, count};
   };

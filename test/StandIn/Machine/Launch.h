@@ -32,7 +32,8 @@ struct Launch {
 /// Where a launch stands among the others, which are numbered from 1.
 struct LaunchOrder {
   uint32_t number;
-  /// The first launch that may still be running when this one starts.
+  /// The first launch that may still be running when this one starts. Zero is
+  /// the host, whose copies stand for the kernels that an application runs.
   uint32_t oldestRunning;
 };
 

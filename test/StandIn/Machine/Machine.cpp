@@ -23,7 +23,9 @@ void AsyncGroups::completeThrough(uint32_t group) {
 Warp::Warp(Block &block, unsigned index)
     : block(block), grid(block.cluster.grid), index(index),
       registers(grid.kernel.rowCount * warpSize, ~uint64_t(0)),
-      now{block.cluster.addAgent(), 0}, accumulators(grid.kernel.rowCount) {
+      now{block.cluster.addAgent(), 0},
+      lastMBarrierInit{block.cluster.addAgent(), 0},
+      accumulators(grid.kernel.rowCount) {
   alive = llvm::maskTrailingOnes<Mask>(std::min<uint64_t>(
       warpSize, volume(grid.launch.threads) - index * warpSize));
   paths.push_back({0, alive});

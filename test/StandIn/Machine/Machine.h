@@ -140,6 +140,8 @@ struct Warp {
   std::pair<unsigned, uint64_t> lastPoll;
 
   Event now;
+  /// Counts mbarrier.init, which has a fence that releases nothing else.
+  Event lastMBarrierInit;
   Clock clock;
   /// The clock at the last fence, which is all that a relaxed arrive publishes.
   Clock fenced;
