@@ -30,10 +30,16 @@ public:
   uint32_t getLatestWriter(uint64_t address, uint64_t size);
 
 private:
+  /// Pages are filled when first used, so that a vast, sparse tensor is cheap.
+  struct Page {
+    bool isFilled = false;
+    /// For each byte, once a kernel has written any.
+    std::vector<uint32_t> writers;
+  };
   struct Allocation {
-    std::vector<uint8_t> bytes;
-    /// For each byte of the pages that a kernel has written to.
-    std::vector<std::vector<uint32_t>> writers;
+    uint64_t size = 0;
+    std::unique_ptr<uint8_t[]> bytes;
+    std::vector<Page> pages;
   };
 
   Allocation &find(uint64_t address, uint64_t size);
