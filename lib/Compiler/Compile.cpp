@@ -19,8 +19,9 @@ using namespace mlir::glu;
 
 std::string CompileOptions::getFingerprint() const {
   // Does not compile once an option is added that is missing here.
-  const auto &[function, machine, prepares, isPlain] = *this;
-  return llvm::formatv("{0} {1} {2} {3}", prepares, isPlain, machine, function);
+  const auto &[function, machine, prepares, rounding, isPlain] = *this;
+  return llvm::formatv("{0} {1} {2} {3} {4}", prepares, isPlain, machine,
+                       function);
 }
 
 /// The names of the functions that `entry` selects. Makes all else private.

@@ -106,7 +106,7 @@ void glu::buildCpuLoweringPipeline(OpPassManager &passes,
   addLeftoverTensorPasses(passes);
   addBufferization(passes);
 
-  passes.addPass(createGluPlanPass({options.target}));
+  passes.addPass(createGluPlanPass({options.target, options.activations}));
   passes.addPass(createGluToVectorPass({options.target}));
   passes.addPass(createGluPlanMemoryPass());
   passes.addPass(createGluOutlineLinalgPass());

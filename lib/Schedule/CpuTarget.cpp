@@ -48,8 +48,10 @@ static std::optional<CpuTarget> describe(StringRef name) {
     llvm::X86::getFeaturesForCPU(name, features, /*NeedPlus=*/true);
     for (StringRef feature : features)
       target.features.push_back(feature.str());
-  } else if (llvm::AArch64::parseCpu(name)) {
+  } else if (auto cpu = llvm::AArch64::parseCpu(name)) {
     triple.setArch(llvm::Triple::aarch64);
+    if (cpu->getImpliedExtensions().test(llvm::AArch64::AEK_DOTPROD))
+      target.features.push_back("+dotprod");
   } else {
     return std::nullopt;
   }
@@ -68,15 +70,19 @@ FailureOr<CpuTarget> CpuTarget::lookup(StringRef name, Location loc) {
     return llvm::is_contained(target->features, feature);
   };
   if (llvm::Triple(target->triple).isAArch64()) {
+    target->integerDot = has("+dotprod") ? IntegerDot::Neon : IntegerDot::None;
     target->lanes = 4;
     target->panelVectors = 3;
     target->registers = 32;
   } else if (has("+avx512bw") && has("+avx512vl")) {
+    target->integerDot =
+        has("+avx512vnni") ? IntegerDot::Vnni : IntegerDot::Pairs;
     target->lanes = 16;
     target->panelVectors = 2;
     target->registers = 32;
     target->hasBf16Dot = has("+avx512bf16");
   } else if (has("+avx2") && has("+fma") && has("+f16c")) {
+    target->integerDot = has("+avxvnni") ? IntegerDot::Vnni : IntegerDot::Pairs;
     target->lanes = 8;
     target->panelVectors = 3;
     target->registers = 16;
@@ -97,7 +103,8 @@ LogicalResult CpuTarget::verifyRunsHere(Location loc) const {
   // Hypervisors hide system instructions, which kernels do not use.
   for (StringRef feature : features) {
     bool isUsed = llvm::any_of(
-        std::array{"+avx", "+amx", "+bmi", "+gfni", "+sse4a", "+xop", "+fma"},
+        std::array{"+avx", "+amx", "+bmi", "+gfni", "+sse4a", "+xop", "+fma",
+                   "+dotprod"},
         [&](StringRef family) { return feature.starts_with(family); });
     if (isUsed && !llvm::is_contained(host.features, feature))
       return emitError(loc)

@@ -169,6 +169,11 @@ static LogicalResult verifyTiling(Operation *op, const GpuGeometry &geometry,
 
 LogicalResult glu::verifySchedules(BlockOpInterface op,
                                    const GpuTarget &target) {
+  for (const Projection &projection : op.getProjections())
+    for (const Weight &weight : projection.weights)
+      if (weight.getQuantization())
+        return op.emitOpError(
+            "has quantized weights, which a GPU does not take");
   SmallVector<GpuScheduleAttr> schedules = op.getSchedules<GpuScheduleAttr>();
   if (schedules.empty())
     return op.emitOpError("has no GPU schedules; run --glu-plan-gpu first");

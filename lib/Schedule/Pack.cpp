@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "glu/Dialect/Glu/IR/Quantization.h"
 #include "glu/Schedule/Geometry.h"
 #include "glu/Schedule/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -39,12 +40,16 @@ public:
 private:
   /// `value` as the prepare function computes it, or null if it cannot.
   Value moveToPrepare(Value value);
+  /// Packs one operand that has been moved. Returns its argument of `function`.
+  Weight packMatrix(const Weight &weight, int64_t panelUnits,
+                    int64_t panelDepth);
 
   func::FuncOp function, prepare;
   ImplicitLocOpBuilder b;
   IRMapping inPrepare;
   /// For each source, layout and type of panels, its argument of `function`.
-  DenseMap<std::tuple<Value, Attribute, Type>, Weight> packed;
+  DenseMap<std::tuple<Value, Attribute, Type>, std::pair<Value, LayoutAttr>>
+      packed;
   SmallVector<Value> results;
 };
 } // namespace
@@ -64,30 +69,48 @@ Value Packer::moveToPrepare(Value value) {
   return b.clone(*op, inPrepare)->getResult(0);
 }
 
-void Packer::pack(const Weight &weight, int64_t panelUnits,
-                  int64_t panelDepth) {
-  if (weight.layout.isPanels() || !weight.getType().hasStaticShape() ||
-      !isa<TensorType>(weight.getType()))
-    return;
-  Value source = moveToPrepare(weight.value);
-  if (!source)
-    return;
-
+Weight Packer::packMatrix(const Weight &weight, int64_t panelUnits,
+                          int64_t panelDepth) {
+  int64_t steps =
+      llvm::divideCeilSigned(weight.getStaticFeatures(), panelDepth);
+  if (QuantizationAttr codes = weight.getQuantization()) {
+    panelDepth = kQuadFeatures;
+    steps =
+        llvm::divideCeilSigned(weight.getStaticFeatures(), kPacketFeatures) *
+        codes.getBits();
+  }
   auto type = RankedTensorType::get(
-      {llvm::divideCeilSigned(weight.getStaticUnits(), panelUnits),
-       llvm::divideCeilSigned(weight.getStaticFeatures(), panelDepth),
+      {llvm::divideCeilSigned(weight.getStaticUnits(), panelUnits), steps,
        panelUnits, panelDepth},
-      weight.getElementType());
-  Weight &panels = packed[{source, weight.layout, type}];
-  if (!panels.value) {
-    b.setLoc(weight.operand->getOwner()->getLoc());
+      weight.getType().getElementType());
+
+  Value source = inPrepare.lookup(weight.value);
+  auto &[argument, layout] = packed[{source, weight.layout, type}];
+  if (!argument) {
     Value init = tensor::EmptyOp::create(b, type, ValueRange());
     auto pack = PackOp::create(b, type, source, init, weight.layout);
     results.push_back(pack.getResult());
-    panels = {function.front().addArgument(type, b.getLoc()),
-              pack.getPackedWeight().layout};
+    argument = function.front().addArgument(type, b.getLoc());
+    layout = pack.getPackedWeight().layout;
   }
-  weight.replaceWith(panels.value, panels.layout);
+  return {argument, layout};
+}
+
+void Packer::pack(const Weight &weight, int64_t panelUnits,
+                  int64_t panelDepth) {
+  auto canMove = [&](Value value) { return moveToPrepare(value) != nullptr; };
+  if (weight.layout.isPanels() || !weight.getType().hasStaticShape() ||
+      !isa<TensorType>(weight.getType()) || !canMove(weight.value) ||
+      !llvm::all_of(weight.factors, canMove))
+    return;
+
+  b.setLoc(weight.operand->getOwner()->getLoc());
+  Weight panels = packMatrix(weight, panelUnits, panelDepth);
+  for (size_t position : llvm::seq(weight.factors.size()))
+    panels.factors.push_back(
+        packMatrix(weight.getFactor(position), panelUnits, /*panelDepth=*/1)
+            .value);
+  weight.replaceWith(panels);
 }
 
 void Packer::finish() {

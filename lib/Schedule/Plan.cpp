@@ -56,6 +56,23 @@ static TilingAttr chooseTiling(const Projection &projection, DotStep dot,
   };
   int64_t halfL1 = std::min<int64_t>(target.l1Bytes, 64 << 10) / 2;
 
+  int64_t tokens = target.registers / 4, vectors = target.panelVectors;
+  int64_t units = vectors * dot.lanes;
+  if (dot.block != 0) {
+    // Decoding to f32 is worth a pass of its own once several tiles of tokens
+    // share it. Integer sums need registers beside the float ones.
+    bool isDirect =
+        order == Order::Panels && (dot.isInteger() || isMemoryBound);
+    int64_t depth = std::max(getDepth(halfL1, units), kQuantizedDepth);
+    if (dot.isInteger())
+      tokens = target.registers * 3 / 8 / vectors;
+    if (isMemoryBound)
+      tokens = std::min(tokens, regime.block);
+    return TilingAttr::get(context, isDirect ? Form::Outer : Form::Staged,
+                           tokens, vectors, depth, getWidth(2 * halfL1, units),
+                           /*prefetch=*/isDirect && !isMemoryBound ? depth : 0);
+  }
+
   // The hardware's prefetcher is faster than instructions are, but only while
   // the loads come without a pause, as they do with one tile of tokens.
   if (order == Order::OutIn && streamsInPlace) {
@@ -66,8 +83,6 @@ static TilingAttr chooseTiling(const Projection &projection, DotStep dot,
                            /*prefetch=*/isMemoryBound ? 0 : depth);
   }
 
-  int64_t tokens = target.registers / 4, vectors = target.panelVectors;
-  int64_t units = vectors * dot.lanes;
   if (order == Order::InOut && streamsInPlace) {
     // Each feature is a stream of its own, and the hardware follows few.
     constexpr int64_t kRowStreams = 16;
@@ -124,6 +139,9 @@ struct PlanPass final : glu::impl::GluPlanPassBase<PlanPass> {
     if (failed(cpu))
       return signalPassFailure();
     WalkResult result = getOperation()->walk([&](BlockOpInterface op) {
+      if (activations == Activations::Int8)
+        op->setAttr(BlockOpInterface::kInt8ActivationsAttr,
+                    UnitAttr::get(&getContext()));
       if (op.getSchedules<ScheduleAttr>().empty())
         op.setSchedulesAttr(plan(op, *cpu));
       return WalkResult(verifySchedules(op, *cpu));

@@ -56,6 +56,11 @@ struct Flags {
       cl::desc("Call the function glu_NAME in C (by its own name)")};
   cl::opt<bool> prepare{"prepare", own,
                         cl::desc("Add a function that packs the weights once")};
+  cl::opt<Activations> activations{
+      "activations", own, cl::init(Activations::Float),
+      cl::desc(
+          "What the inputs of quantized weights may be rounded to (float)"),
+      getActivationsValues()};
   cl::opt<std::string> compiler{
       "cc", own, cl::value_desc("program"),
       cl::desc("The C compiler that links a shared library (cc, or clang for "
@@ -157,6 +162,7 @@ static Error compile(const Flags &flags, ModuleOp module) {
 
   CompileOptions options;
   options.target = flags.target;
+  options.activations = flags.activations;
   options.prepareWeights = flags.prepare;
   if (Error error = rename(flags, module).moveInto(options.entry))
     return error;

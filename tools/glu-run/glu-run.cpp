@@ -64,6 +64,11 @@ struct Flags {
   cl::opt<bool> prepare{
       "prepare", own,
       cl::desc("Pack the weights before the run (on with --benchmark)")};
+  cl::opt<Activations> activations{
+      "activations", own, cl::init(Activations::Float),
+      cl::desc(
+          "What the inputs of quantized weights may be rounded to (float)"),
+      getActivationsValues()};
   cl::opt<bool> check{"check", own,
                       cl::desc("Compare with the unfused program in f64")};
   cl::opt<double> tolerance{
@@ -124,6 +129,9 @@ static Error check(const Flags &flags, func::FuncOp entry,
   Expected<Reference> reference = computeReference(entry, arguments);
   if (!reference)
     return reference.takeError();
+  // Rounding to int8 loses about as much as rounding to bf16.
+  if (flags.activations == Activations::Int8)
+    reference->precision = BFloat16Type::get(entry.getContext());
   double tolerance = flags.tolerance.getNumOccurrences()
                          ? flags.tolerance
                          : reference->getTolerance();
@@ -199,6 +207,7 @@ static Error run(const Flags &flags, func::FuncOp entry) {
   CompileOptions compileOptions;
   compileOptions.entry = entry.getName();
   compileOptions.target = flags.target;
+  compileOptions.activations = flags.activations;
   compileOptions.prepareWeights =
       flags.prepare.getNumOccurrences() ? flags.prepare : reportFile != nullptr;
   auto start = std::chrono::steady_clock::now();

@@ -8,6 +8,7 @@
 #define GLU_COMPILER_COMPILE_H
 
 #include "glu/Compiler/Target.h"
+#include "glu/Schedule/Activations.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/ADT/BitVector.h"
@@ -24,6 +25,8 @@ struct CompileOptions {
   /// Add a prepare function that packs the weights once, instead of reading
   /// them as they lie on each run. A GPU gains nothing by it, and gets none.
   bool prepareWeights = false;
+  /// What a CPU may round the inputs of quantized weights to.
+  Activations activations = Activations::Float;
   /// Compile the program as it is written, to plain loops and libm calls,
   /// with none of the glu kernels or approximations. For references.
   bool plain = false;

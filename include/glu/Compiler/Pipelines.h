@@ -7,6 +7,7 @@
 #ifndef GLU_COMPILER_PIPELINES_H
 #define GLU_COMPILER_PIPELINES_H
 
+#include "glu/Schedule/Activations.h"
 #include "mlir/Pass/PassOptions.h"
 
 namespace mlir {
@@ -22,6 +23,10 @@ struct CpuPipelineOptions : PassPipelineOptions<CpuPipelineOptions> {
   Option<bool> prepareWeights{
       *this, "prepare-weights",
       llvm::cl::desc("Add a prepare function that packs the weights")};
+  Option<Activations> activations{
+      *this, "activations",
+      llvm::cl::desc("What the inputs of quantized weights may be rounded to"),
+      llvm::cl::init(Activations::Float), getActivationsValues()};
   Option<bool> plain{
       *this, "plain",
       llvm::cl::desc("Emit plain loops and libm calls, for a reference")};

@@ -54,6 +54,8 @@ def GluToVectorPass : Pass<"glu-to-vector", "::mlir::ModuleOp"> {
   ];
   let dependentDialects = [
     "::mlir::cf::ControlFlowDialect",
+    "::mlir::LLVM::LLVMDialect",
+    "::mlir::math::MathDialect",
     "::mlir::memref::MemRefDialect",
     "::mlir::scf::SCFDialect",
     "::mlir::vector::VectorDialect",

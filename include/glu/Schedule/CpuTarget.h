@@ -13,6 +13,17 @@
 
 namespace mlir::glu {
 
+/// How a CPU sums four products of bytes into each 32-bit lane.
+enum class IntegerDot {
+  None,
+  /// x86, in two steps through pairs of 16 bits.
+  Pairs,
+  /// x86, unsigned by signed.
+  Vnni,
+  /// AArch64, signed by signed.
+  Neon
+};
+
 struct CpuTarget {
   /// The target called `name`: `native` or an LLVM CPU name. Emits an error at
   /// `loc` if there is none, or if it lacks the vectors that kernels need.
@@ -33,6 +44,7 @@ struct CpuTarget {
   int64_t panelVectors = 0;
   /// Whether one instruction adds two bf16 products to each f32 lane.
   bool hasBf16Dot = false;
+  IntegerDot integerDot = IntegerDot::None;
 
   /// The data caches of one core.
   int64_t l1Bytes = 32 << 10;

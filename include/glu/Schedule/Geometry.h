@@ -18,6 +18,13 @@ struct DotStep {
   Type operandType;
   int64_t lanes;
   int64_t depth;
+  /// If a weight is quantized: the features that have the same factors in every
+  /// weight, and the same scale in rounded tokens. It is 16 or 32.
+  int64_t block = 0;
+  /// Set if the tokens are rounded to int8.
+  IntegerDot integerDot = IntegerDot::None;
+
+  bool isInteger() const { return integerDot != IntegerDot::None; }
 
   /// The elements in one operand register.
   int64_t getOperandLength() const { return lanes * depth; }
@@ -26,9 +33,24 @@ struct DotStep {
   }
 };
 
+/// Codes that stand for integers, as the unsigned bytes that dot products take.
+struct IntegerCodes {
+  /// Nothing if the table is long, or its entries are not such integers.
+  static std::optional<IntegerCodes> get(QuantizationAttr quantization);
+
+  /// Empty if a code is its own byte.
+  SmallVector<uint8_t, 16> table;
+  /// The byte that stands for zero, and the largest that there is.
+  int64_t zero, largest;
+};
+
 /// One dot step for each projection of `op`.
 SmallVector<DotStep, 2> selectDotSteps(BlockOpInterface op,
                                        const CpuTarget &target);
+
+/// A chunk of quantized weights is a multiple of this: a vector of bytes that
+/// hold two codes each.
+constexpr int64_t kQuantizedDepth = 128;
 
 /// A tiling on a dot step.
 struct Geometry {

@@ -7,6 +7,7 @@
 #ifndef GLU_SCHEDULE_PASSES_H
 #define GLU_SCHEDULE_PASSES_H
 
+#include "glu/Schedule/Activations.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 

@@ -16,7 +16,13 @@ def GluPlanPass : Pass<"glu-plan"> {
     weights' layouts. An op with a dynamic token count gets a schedule for each
     range of counts. Schedules that are already there are checked and kept.
   }];
-  let options = [Glu_TargetOption];
+  let options = [
+    Glu_TargetOption,
+    Option<"activations", "activations", "::mlir::glu::Activations",
+           "::mlir::glu::Activations::Float",
+           "What the inputs of quantized weights may be rounded to",
+           "::mlir::glu::getActivationsValues()">
+  ];
 }
 
 def GluPlanGpuPass : Pass<"glu-plan-gpu"> {

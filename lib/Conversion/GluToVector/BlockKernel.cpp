@@ -8,6 +8,7 @@
 
 #include "../Common/KernelCalls.h"
 #include "../Common/Matrix.h"
+#include "Int8Dot.h"
 #include "Multiply.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -31,6 +32,9 @@ BlockKernel::BlockKernel(VectorBuilder &b, BlockOpInterface op,
 }
 
 LogicalResult BlockKernel::verify(BlockOpInterface op) {
+  auto hasDensePanels = [](Value panels) {
+    return cast<MemRefType>(panels.getType()).areTrailingDimsContiguous(3);
+  };
   for (const Projection &projection : op.getProjections()) {
     for (Operation &nested : projection.region->front().without_terminator())
       if (!nested.hasTrait<OpTrait::Vectorizable>() &&
@@ -38,7 +42,8 @@ LogicalResult BlockKernel::verify(BlockOpInterface op) {
         return nested.emitOpError("has no vector form, which a kernel needs");
     for (const Weight &weight : projection.weights)
       if (weight.layout.isPanels() &&
-          !cast<MemRefType>(weight.getType()).areTrailingDimsContiguous(3))
+          !(hasDensePanels(weight.value) &&
+            llvm::all_of(weight.factors, hasDensePanels)))
         return op.emitOpError()
                << "needs each panel of " << weight.name << " to be contiguous";
   }
@@ -65,11 +70,17 @@ SmallVector<Value> BlockKernel::allocateScratch() {
       columns = max(columns, roundUp(widths[stage],
                                      schedule.getTilings()[stage].getDepth()));
     }
-    SmallVector<Value> sizes{b.value(min(tokens, rows)), b.value(columns)};
-    auto type = MemRefType::get({ShapedType::kDynamic, ShapedType::kDynamic},
-                                dot.operandType);
-    scratch.push_back(memref::AllocOp::create(
-        b, type, sizes, b.getI64IntegerAttr(kCacheLineBytes)));
+    auto allocate = [&](Index length, Type element) {
+      SmallVector<Value> sizes{b.value(min(tokens, rows)), b.value(length)};
+      auto type = MemRefType::get({ShapedType::kDynamic, ShapedType::kDynamic},
+                                  element);
+      scratch.push_back(memref::AllocOp::create(
+          b, type, sizes, b.getI64IntegerAttr(kCacheLineBytes)));
+    };
+    allocate(columns, dot.isInteger() ? b.getF32Type() : dot.operandType);
+    if (dot.isInteger())
+      allocate(columns / dot.block * TokenBlock::getRecordWords(dot),
+               b.getI32Type());
   }
   return scratch;
 }
@@ -95,14 +106,22 @@ void BlockKernel::emitSchedule(ScheduleAttr schedule) {
 
   b.forEachPiece({0, tokens}, blockTokens, [&](Interval block) {
     Batch batch{block.begin, maxTokens, {}};
-    for (auto [stage, memory] : llvm::enumerate(environment.scratch))
-      batch.inputs.push_back({memory,
+    const Pointer *memory = environment.scratch.begin();
+    for (auto [stage, dot] : llvm::enumerate(dots)) {
+      batch.inputs.push_back({*memory++,
                               block.size(),
                               widths[stage],
-                              {schedule.getTilings()[stage], dots[stage]}});
+                              {schedule.getTilings()[stage], dot},
+                              {}});
+      if (dot.isInteger())
+        batch.inputs.back().records = *memory++;
+    }
     emitCopyIn(batch);
-    for (size_t stage : llvm::seq(projections.size()))
+    for (size_t stage : llvm::seq(projections.size())) {
+      if (dots[stage].isInteger())
+        emitRounding(batch, stage);
       emitProjection(batch, stage);
+    }
   });
 }
 
@@ -135,9 +154,18 @@ void BlockKernel::emitCopyIn(const Batch &batch) {
                     [&](Index feature, std::optional<Index> count) {
                       Value x = b.load(
                           Run{row + feature * stride, stride, count}, lanes);
-                      b.store(b.widen(x, dots.front().operandType),
+                      b.store(b.widen(x, input.origin.getElementType()),
                               input.at(token, feature));
                     });
+    });
+  });
+}
+
+void BlockKernel::emitRounding(const Batch &batch, size_t stage) {
+  const TokenBlock &input = batch.inputs[stage];
+  emitTasks(input.tokens, input.getSize(), "round", [&](Interval tokens) {
+    b.loop(tokens, 1, [&](Index token) {
+      roundToken(b, input, token, projections[stage].weights);
     });
   });
 }
@@ -177,7 +205,7 @@ void BlockKernel::emitProjection(const Batch &batch, size_t stage) {
       for (size_t i : llvm::seq(weights.size()))
         environment.outliner->emitOutlined(b, "multiply", [&] {
           emitMultiply(b, input, batch.maxTokens, weights[i],
-                       {tokens, group, sums[i]});
+                       {tokens, group, sums[i], i});
         });
       emitFinish(batch, stage, tokens, group, sums);
       return item + quanta * tileCount;
@@ -238,8 +266,9 @@ void BlockKernel::emitFinish(const Batch &batch, size_t stage, Interval tokens,
           if (stage + 1 == projections.size())
             return b.store(result, locate({op.getInit(), Extent::PerElement},
                                           token, unit, count));
-          b.store(b.widen(result, dots[stage + 1].operandType),
-                  Run{batch.inputs[stage + 1].at(token, unit), 1, count});
+          b.store(
+              b.widen(result, batch.inputs[stage + 1].origin.getElementType()),
+              Run{batch.inputs[stage + 1].at(token, unit), 1, count});
         });
   });
 }

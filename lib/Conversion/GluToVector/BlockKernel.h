@@ -18,6 +18,7 @@ namespace mlir::glu {
 /// for each block of tokens
 ///   in parallel: copy the tokens to scratch memory
 ///   for each projection
+///     in parallel: round its input, if its dot step is on integers
 ///     in parallel, for each group of units
 ///       multiply by each matrix, into sums on the stack
 ///       apply the region; write the next projection's input, or the result
@@ -58,6 +59,7 @@ private:
   void emitTasks(Index count, Index work, StringRef name,
                  function_ref<void(Interval)> body);
   void emitCopyIn(const Batch &batch);
+  void emitRounding(const Batch &batch, size_t stage);
   void emitProjection(const Batch &batch, size_t stage);
   void emitFinish(const Batch &batch, size_t stage, Interval tokens,
                   Interval units, ArrayRef<Pointer> sums);

@@ -6,13 +6,15 @@
 
 #include "Multiply.h"
 
-#include "WeightView.h"
+#include "Int8Dot.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/X86Vector/X86VectorDialect.h"
 
 using namespace mlir;
 using namespace mlir::glu;
+
+using Values = KernelBuilder::Values;
 
 namespace {
 /// The weights that stay in the first-level cache while all tokens pass.
@@ -36,26 +38,23 @@ struct WeightTile {
 class MultiplyEmitter {
 public:
   MultiplyEmitter(VectorBuilder &b, const TokenBlock &input, int64_t maxTokens,
-                  const Weight &weight, const Product &product)
-      : b(b), input(input), product(product), geometry(input.geometry),
-        tiling(geometry.tiling), dot(geometry.dot),
-        tileTokens(std::min(tiling.getTokens(), maxTokens)),
-        prefetchesInput(!geometry.isInner() && maxTokens > 8 * tileTokens),
-        units(b.index(weight.getUnits(b, b.getLoc()))),
-        weights(b, weight, dot) {
-    padded =
-        weights.allocatePaddedTile(tiling.getDepth(), geometry.getTileUnits());
-    if (geometry.isInner())
-      spacing = getPaddedUnits() / tiling.getVectors();
-    if (isStaged())
-      staged = b.allocateOnStack(tiling.getDepth() * geometry.getTileUnits(),
-                                 dot.operandType);
-  }
+                  const Weight &weight, const Product &product);
 
   void emit();
 
 private:
   bool isStaged() const { return tiling.getForm() == Form::Staged; }
+  /// Whether the register tile reads codes, and not floats made of them.
+  bool readsCodes() const {
+    return quantized && (dot.isInteger() || !isStaged());
+  }
+  /// Positions in `weights`, which are bytes if it holds codes.
+  Index toStored(Index features) const {
+    return quantized ? features * packetBytes / kPacketFeatures : features;
+  }
+  int64_t getStoredDepth() const {
+    return *toStored(tiling.getDepth()).getConstant();
+  }
   Index getPaddedUnits() const {
     return roundUp(product.units.size(), geometry.getUnitQuantum());
   }
@@ -68,9 +67,14 @@ private:
   void emitTile(Interval features, Index unit);
   WeightView findTileAhead(Interval features, Index unit);
   WeightTile openTile(Interval features, Index unit);
+  void decodeTile(WeightTile &tile);
   void emitRegisterTile(const WeightTile &tile, Index token, int64_t rows);
+  Values emitStep(const WeightTile &tile, Index token, Index step,
+                  ValueRange sums);
+  void prefetchInput(Index token, int64_t rows, Index feature, Index step);
+  void accumulate(MutableArrayRef<Value> sums, ValueRange operands,
+                  Pointer firstInput);
   Value loadInput(Pointer first);
-  Value accumulate(Value sum, Value weight, Value input);
   void addToSums(Value vector, Pointer sums);
 
   VectorBuilder &b;
@@ -85,13 +89,44 @@ private:
   bool prefetchesInput;
   Index units;
   WeightView weights;
+  std::optional<QuantizedWeight> quantized;
+  int64_t packetBytes = 0;
+
   /// The units between those of one tile. The inner form takes them far apart,
   /// so that each accumulator reads on through neighbouring rows: the hardware
   /// fetches a long stream faster than many short ones.
   Index spacing = 1;
-  Pointer padded, staged;
+  /// Copies of a tile: as it lies, as panels, and as panels of decoded floats.
+  /// Those that are not needed are null.
+  Pointer padded, staged, decoded;
 };
 } // namespace
+
+MultiplyEmitter::MultiplyEmitter(VectorBuilder &b, const TokenBlock &input,
+                                 int64_t maxTokens, const Weight &weight,
+                                 const Product &product)
+    : b(b), input(input), product(product), geometry(input.geometry),
+      tiling(geometry.tiling), dot(geometry.dot),
+      tileTokens(std::min(tiling.getTokens(), maxTokens)),
+      prefetchesInput(!geometry.isInner() && maxTokens > 8 * tileTokens),
+      units(b.index(weight.getUnits(b, b.getLoc()))),
+      weights(weight.getQuantization()
+                  ? CodeReader::viewBytes(b, weight, dot.lanes)
+                  : WeightView(b, weight, dot)) {
+  if (weight.getQuantization()) {
+    quantized.emplace(b, weight, geometry);
+    packetBytes = CodeReader::getPacketBytes(weight);
+  }
+  int64_t tileUnits = geometry.getTileUnits();
+  padded = weights.allocatePaddedTile(getStoredDepth(), tileUnits);
+  if (geometry.isInner())
+    spacing = getPaddedUnits() / tiling.getVectors();
+  if (isStaged() && !(quantized && weight.layout.isPanels()))
+    staged = b.allocateOnStack(getStoredDepth() * tileUnits,
+                               weights.getDot().operandType);
+  if (quantized && !readsCodes())
+    decoded = b.allocateOnStack(tiling.getDepth() * tileUnits, dot.operandType);
+}
 
 void MultiplyEmitter::emit() {
   clearSums();
@@ -143,28 +178,28 @@ void MultiplyEmitter::clearSums() {
 WeightView MultiplyEmitter::findTileAhead(Interval features, Index unit) {
   // Past the end of a row or a panel lies the start of the next.
   if (!isStaged())
-    return weights.at(features.begin + tiling.getPrefetch(), unit)
+    return weights.at(toStored(features.begin + tiling.getPrefetch()), unit)
         .spaced(spacing);
   Value isLast = b.equal(features.end, input.features);
   Index nextFeature = b.select(isLast, 0, features.end);
-  return weights.at(nextFeature,
+  return weights.at(toStored(nextFeature),
                     b.select(isLast, unit + geometry.getTileUnits(), unit));
 }
 
 WeightTile MultiplyEmitter::openTile(Interval features, Index unit) {
-  int64_t depth = tiling.getDepth(), tileUnits = geometry.getTileUnits();
-  int64_t step =
-      isStaged() ? weights.getPanelStep() : geometry.getStepFeatures();
+  int64_t depth = getStoredDepth(), tileUnits = geometry.getTileUnits();
+  int64_t step = staged.buffer ? std::max(weights.getPanelStep(), packetBytes)
+                               : geometry.getStepFeatures();
+  Index storedSize = toStored(features.size());
 
   // Static sizes that have no edge get no code for one.
   bool hasUnitEdge = (units % geometry.getUnitQuantum()).getConstant() != 0;
-  bool hasFeatureEdge = (input.features % step).getConstant() != 0;
+  bool hasFeatureEdge = (toStored(input.features) % step).getConstant() != 0;
   Index validUnits =
       hasUnitEdge ? min(ceilDiv(units - unit, spacing), tileUnits) : tileUnits;
-  WeightView view = weights.at(features.begin, unit).spaced(spacing);
+  WeightView view = weights.at(toStored(features.begin), unit).spaced(spacing);
   if (hasUnitEdge || hasFeatureEdge || !view.hasVectorLoads())
-    view = view.padTile(features.size(), validUnits, depth, tileUnits, step,
-                        padded);
+    view = view.padTile(storedSize, validUnits, depth, tileUnits, step, padded);
 
   // Past the last panel, the last is read again and its sums are ignored.
   auto getVector = [&](Index first) {
@@ -174,55 +209,117 @@ WeightTile MultiplyEmitter::openTile(Interval features, Index unit) {
   };
 
   WeightTile tile{features, unit, {}, findTileAhead(features, unit)};
-  WeightView panels(b, staged, depth, dot);
-  if (isStaged())
+  WeightView panels(b, staged, depth, weights.getDot());
+  if (staged.buffer)
     b.loop({0, tileUnits}, dot.lanes, [&](Index first) {
-      getVector(first).storePanel(features.size(),
+      getVector(first).storePanel(roundUp(storedSize, step),
                                   panels.at(0, first).getOrigin());
     });
   for (int64_t first = 0; first < tileUnits; first += geometry.getVectorUnits())
-    tile.vectors.push_back(isStaged() ? panels.at(0, first) : getVector(first));
+    tile.vectors.push_back(staged.buffer ? panels.at(0, first)
+                                         : getVector(first));
+  if (quantized)
+    quantized->open(features, unit, tile.vectors);
+  if (decoded.buffer)
+    decodeTile(tile);
   return tile;
+}
+
+/// Makes `tile` one of floats.
+void MultiplyEmitter::decodeTile(WeightTile &tile) {
+  WeightView panels(b, decoded, tiling.getDepth(), dot);
+  for (auto [index, vector] : llvm::enumerate(tile.vectors))
+    vector = panels.at(0, index * dot.lanes);
+  b.loop(
+      {0, ceilDiv(tile.features.size(), kPacketFeatures)}, 1,
+      [&](Index packet) {
+        quantized->decode(packet, [&](int64_t feature, ValueRange operands) {
+          for (auto [vector, operand] : llvm::zip_equal(tile.vectors, operands))
+            b.store(
+                operand,
+                vector.at(packet * kPacketFeatures + feature, 0).getOrigin());
+        });
+      });
+}
+
+/// Adds the products of one step, which is a packet if the tile holds codes.
+Values MultiplyEmitter::emitStep(const WeightTile &tile, Index token,
+                                 Index step, ValueRange before) {
+  if (dot.isInteger()) {
+    Pointer records =
+        input.atRecord(token, tile.features.begin) +
+        step * (kPacketFeatures / dot.block * input.getRecordWords());
+    return accumulateInt8(b, input, records, *quantized, product.position, step,
+                          before);
+  }
+
+  Values sums(before);
+  Pointer firstInput = input.at(token, tile.features.begin);
+  if (readsCodes()) {
+    quantized->decode(step, [&](int64_t feature, ValueRange operands) {
+      accumulate(sums, operands, firstInput + step * kPacketFeatures + feature);
+    });
+    return sums;
+  }
+  Index feature = step * geometry.getStepFeatures();
+  auto operands =
+      llvm::map_to_vector(tile.vectors, [&](const WeightView &vector) {
+        return vector.at(feature, 0).loadOperand(dot.operandType);
+      });
+  accumulate(sums, operands, firstInput + feature);
+  return sums;
+}
+
+/// Fetches the share of a later register tile's input that falls to a step.
+void MultiplyEmitter::prefetchInput(Index token, int64_t rows, Index feature,
+                                    Index step) {
+  Pointer first = dot.isInteger() ? input.atRecord(token, feature)
+                                  : input.at(token, feature);
+  int64_t pitch = dot.isInteger() ? input.getRecordPitch() : tiling.getDepth();
+  int64_t share =
+      pitch * rows *
+      (readsCodes() ? kPacketFeatures : geometry.getStepFeatures()) /
+      tiling.getDepth();
+  int64_t line =
+      kCacheLineBytes * 8 / first.getElementType().getIntOrFloatBitWidth();
+  for (int64_t offset = 0; offset < share; offset += line)
+    b.prefetch(first + step * share + (2 * pitch * rows + offset));
 }
 
 void MultiplyEmitter::emitRegisterTile(const WeightTile &tile, Index token,
                                        int64_t rows) {
-  int64_t vectors = tiling.getVectors(), step = geometry.getStepFeatures();
-  Pointer firstInput = input.at(token, tile.features.begin);
+  int64_t vectors = tiling.getVectors();
+  int64_t stepFeatures =
+      readsCodes() ? kPacketFeatures : geometry.getStepFeatures();
+  // The operands that each vector loads in a step, and what one of them spans.
+  int64_t loads = readsCodes() ? packetBytes / kQuadFeatures : 1;
+  int64_t loadSpan = readsCodes() ? kQuadFeatures : stepFeatures;
 
   // Each register tile fetches its share of the tile ahead, so that memory and
   // arithmetic overlap however many tokens there are.
   Index tokens = product.tokens.size(), done = token - product.tokens.begin;
-  Index firstAhead = 0, aheadPerStep = weights.getFeatureStride() * step;
+  Index firstAhead = 0, aheadPerLoad = weights.getFeatureStride() * loadSpan;
   if (isStaged()) {
-    tile.ahead.prefetchTile(tiling.getDepth(), geometry.getTileUnits(),
+    tile.ahead.prefetchTile(getStoredDepth(), geometry.getTileUnits(),
                             {done, done + rows}, tokens);
   } else if (weights.getOrder() != Order::InOut) {
-    firstAhead = weights.getFeatureStride() * tiling.getDepth() * done / tokens;
-    aheadPerStep = ceilDiv(aheadPerStep * rows, tokens);
+    firstAhead = weights.getFeatureStride() * getStoredDepth() * done / tokens;
+    aheadPerLoad = ceilDiv(aheadPerLoad * rows, tokens);
   }
 
-  KernelBuilder::Values sums(
-      rows * vectors, b.zero(VectorType::get(dot.lanes, b.getF32Type())));
-  Index steps = ceilDiv(tile.features.size(), step);
-  sums = b.loop({0, steps}, 1, sums, [&](Index position, ValueRange before) {
-    KernelBuilder::Values operands, after;
-    for (auto [index, vector] : llvm::enumerate(tile.vectors)) {
-      operands.push_back(
-          vector.at(position * step, 0).loadOperand(dot.operandType));
-      if (!isStaged() && tiling.getPrefetch() != 0)
-        tile.ahead.at(0, index * geometry.getVectorUnits())
-            .prefetchOperand(firstAhead + position * aheadPerStep);
-    }
+  Values sums(rows * vectors,
+              b.zero(VectorType::get(dot.lanes, b.getF32Type())));
+  Index steps = ceilDiv(tile.features.size(), stepFeatures);
+  sums = b.loop({0, steps}, 1, sums, [&](Index step, ValueRange before) {
+    if (!isStaged() && tiling.getPrefetch() != 0)
+      for (int64_t load : llvm::seq(loads))
+        for (int64_t vector : llvm::seq(vectors))
+          tile.ahead.at(0, vector * geometry.getVectorUnits())
+              .prefetchOperand(firstAhead +
+                               (step * loads + load) * aheadPerLoad);
     if (prefetchesInput)
-      b.prefetch(firstInput + (position * step + 2 * tiling.getDepth()) * rows);
-    for (int64_t row : llvm::seq(rows)) {
-      Value x =
-          loadInput(firstInput + position * step + row * tiling.getDepth());
-      for (Value operand : operands)
-        after.push_back(accumulate(before[after.size()], operand, x));
-    }
-    return after;
+      prefetchInput(token, rows, tile.features.begin, step);
+    return emitStep(tile, token, step, before);
   });
 
   for (int64_t row : llvm::seq(rows)) {
@@ -249,11 +346,17 @@ Value MultiplyEmitter::loadInput(Pointer first) {
   return b.bitcast(b.splat(group, dot.lanes), dot.operandType);
 }
 
-/// The ISA's dot step.
-Value MultiplyEmitter::accumulate(Value sum, Value weight, Value input) {
-  if (dot.depth == 1)
-    return vector::FMAOp::create(b, weight, input, sum);
-  return x86vector::DotBF16Op::create(b, sum.getType(), sum, weight, input);
+/// The ISA's dot step on floats, for each token of a register tile.
+void MultiplyEmitter::accumulate(MutableArrayRef<Value> sums,
+                                 ValueRange operands, Pointer firstInput) {
+  for (int64_t row : llvm::seq(sums.size() / operands.size())) {
+    Value x = loadInput(firstInput + row * tiling.getDepth());
+    for (auto [sum, weight] :
+         llvm::zip(sums.drop_front(row * operands.size()), operands))
+      sum = dot.depth == 1 ? Value(vector::FMAOp::create(b, weight, x, sum))
+                           : x86vector::DotBF16Op::create(b, sum.getType(), sum,
+                                                          weight, x);
+  }
 }
 
 void MultiplyEmitter::addToSums(Value vector, Pointer sums) {

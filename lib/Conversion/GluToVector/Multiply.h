@@ -19,6 +19,8 @@ struct Product {
   /// Receives the f32 sums, as [token][unit]: a row of the tiling's width for
   /// each token of the block.
   Pointer sums;
+  /// Which weight of its projection it is.
+  size_t position;
 };
 
 /// Emits `product.sums = input · weight`. It takes stack memory, so it must be

@@ -6,7 +6,7 @@
 
 #include "PackKernel.h"
 
-#include "WeightView.h"
+#include "QuantizedWeight.h"
 
 using namespace mlir;
 using namespace mlir::glu;
@@ -36,15 +36,46 @@ LogicalResult glu::verifyPackKernel(PackOp op, const CpuTarget &target) {
   return success();
 }
 
+/// Writes the `bytes` of a staged vector of codes as packets of bit planes.
+static void storePackets(VectorBuilder &b, const Weight &weight,
+                         const WeightView &staged, Index bytes,
+                         const WeightView &to) {
+  int64_t bits = weight.getQuantization().getBits();
+  b.loop(
+      {0, ceilDiv(bytes, CodeReader::getPacketBytes(weight))}, 1,
+      [&](Index packet) {
+        SmallVector<std::optional<Number>> words(bits);
+        for (int64_t quad : llvm::seq(kPacketFeatures / kQuadFeatures)) {
+          Number codes(
+              b, CodeReader{weight.layout, staged}.loadQuad(b, packet, quad));
+          for (BitPlane plane : getBitPlanes(bits)) {
+            Number field = extractFromBytes(codes, plane.firstBit, plane.width)
+                           << plane.getShift(quad);
+            std::optional<Number> &word = words[plane.getWord(quad)];
+            word = word ? *word | field : field;
+          }
+        }
+        for (auto [position, word] : llvm::enumerate(words))
+          b.store(
+              b.bitcast(*word, b.getI8Type()),
+              to.at((packet * bits + position) * kQuadFeatures, 0).getOrigin());
+      });
+}
+
 static void emitPackTask(VectorBuilder &b, PackOp op, DotStep dot,
                          Interval ownPanels) {
-  Weight weight = op.getSourceWeight();
-  Index features = weight.getStaticFeatures(), units = weight.getStaticUnits();
+  Weight weight = op.getSourceWeight(), packed = op.getPackedWeight();
+  Index features = weight.getCodes().getStaticFeatures(),
+        units = weight.getStaticUnits();
   int64_t panelUnits = getPanelUnits(op);
-  WeightView source(b, weight, dot), panels(b, op.getPackedWeight(), dot);
+  WeightView source(b, weight.getCodes(), dot),
+      panels(b, packed.getCodes(), dot);
   Pointer padded = source.allocatePaddedTile(kTileFeatures, panelUnits);
   Pointer staged =
       b.allocateOnStack(kTileFeatures * dot.lanes, dot.operandType);
+  int64_t packetBytes =
+      weight.getQuantization() ? CodeReader::getPacketBytes(weight) : 0;
+  int64_t step = std::max(source.getPanelStep(), packetBytes);
 
   b.loop(ownPanels, 1, [&](Index panel) {
     Index first = panel * panelUnits;
@@ -54,11 +85,17 @@ static void emitPackTask(VectorBuilder &b, PackOp op, DotStep dot,
       WeightView tile =
           source.at(chunk.begin, first)
               .padTile(chunk.size(), min(units - first, panelUnits),
-                       kTileFeatures, panelUnits, source.getPanelStep(),
-                       padded);
+                       kTileFeatures, panelUnits, step, padded);
       b.loop({0, panelUnits}, dot.lanes, [&](Index unit) {
         // A transposed square may reach past the end of the panel.
-        tile.at(0, unit).storePanel(chunk.size(), staged);
+        tile.at(0, unit).storePanel(roundUp(chunk.size(), step), staged);
+        if (weight.getQuantization())
+          return storePackets(b, weight,
+                              WeightView(b, staged, kTileFeatures, dot),
+                              chunk.size(),
+                              panels.at(chunk.begin / packetBytes *
+                                            CodeReader::getPacketBytes(packed),
+                                        first + unit));
         WeightView to = panels.at(chunk.begin, first + unit);
         b.loop({0, chunk.size()}, dot.depth, [&](Index feature) {
           Value vector =

@@ -6,11 +6,14 @@
 
 #include "Rows.h"
 
+#include "glu/Dialect/Glu/IR/Quantization.h"
+
 using namespace mlir;
 using namespace mlir::glu;
 
 void TokenBlock::clearPadding(VectorBuilder &b, Index token) const {
-  int64_t step = geometry.getStepFeatures();
+  int64_t step =
+      geometry.dot.block ? kPacketFeatures : geometry.getStepFeatures();
   b.when(b.less(0, features % step), [&] {
     b.store(b.zero(VectorType::get(step, origin.getElementType())),
             at(token, features / step * step));

@@ -12,20 +12,43 @@
 
 namespace mlir::glu {
 
-/// The input of a projection for one block of tokens, in scratch memory and in
-/// the operand type. It lies as [chunk][token][feature in chunk], so that a
-/// register tile finds its rows at constant offsets and successive tiles read
-/// one stream.
+/// The input of a projection for one block of tokens, in scratch memory and as
+/// floats. It lies as [chunk][token][feature in chunk], so that a register tile
+/// finds its rows at constant offsets and successive tiles read one stream.
 struct TokenBlock {
   Pointer origin;
   Index tokens, features;
   Geometry geometry;
+  /// For an integer dot step: the same tokens, rounded, in the same order.
+  Pointer records;
 
   int64_t getDepth() const { return geometry.tiling.getDepth(); }
 
   Pointer at(Index token, Index feature) const {
     return origin + (feature / getDepth() * tokens + token) * getDepth() +
            feature % getDepth();
+  }
+
+  /// The i32 words of a record, which holds one block of features.
+  enum RecordField : int64_t {
+    /// As f32: what an integer counts, and the sum of the rounded features.
+    Scale,
+    Sum,
+    /// For each of two weights, what its sum of integer products starts from.
+    Starts,
+    Codes = Starts + 2
+  };
+  static int64_t getRecordWords(DotStep dot) { return Codes + dot.block / 4; }
+  int64_t getRecordWords() const { return getRecordWords(geometry.dot); }
+  /// The words from one token of a chunk to the next.
+  int64_t getRecordPitch() const {
+    return getDepth() / geometry.dot.block * getRecordWords();
+  }
+
+  Pointer atRecord(Index token, Index feature) const {
+    return records +
+           (feature / getDepth() * tokens + token) * getRecordPitch() +
+           feature % getDepth() / geometry.dot.block * getRecordWords();
   }
 
   /// The elements that the block takes.

@@ -7,6 +7,7 @@
 #include "VectorBuilder.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -115,6 +116,28 @@ Value VectorBuilder::shuffle(Value lhs, Value rhs, int64_t length,
                              function_ref<int64_t(int64_t)> source) {
   return vector::ShuffleOp::create(
       *this, lhs, rhs, llvm::map_to_vector(llvm::seq(length), source));
+}
+
+Value VectorBuilder::lookUpBytes(ArrayRef<uint8_t> table, Value positions) {
+  // Only NEON's registers have 16 bytes. x86 looks each 16 up in their own.
+  VectorType type = getVectorType(positions);
+  int64_t length = type.getNumElements();
+  SmallVector<uint8_t> repeated;
+  while (int64_t(repeated.size()) < length)
+    llvm::append_range(repeated, table);
+  Value entries = arith::ConstantOp::create(
+      *this, DenseElementsAttr::get(type, ArrayRef(repeated)));
+  return callIntrinsic(length == 16   ? "llvm.aarch64.neon.tbl1"
+                       : length == 32 ? "llvm.x86.avx2.pshuf.b"
+                                      : "llvm.x86.avx512.pshuf.b.512",
+                       type, {entries, positions});
+}
+
+Value VectorBuilder::callIntrinsic(StringRef name, Type result,
+                                   ValueRange operands) {
+  return LLVM::CallIntrinsicOp::create(*this, result, getStringAttr(name),
+                                       operands)
+      .getResult(0);
 }
 
 /// Swaps the odd blocks of `size` lanes in `lhs` with the even ones in `rhs`.

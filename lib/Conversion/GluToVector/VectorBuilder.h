@@ -47,6 +47,12 @@ public:
   Value shuffle(Value lhs, Value rhs, int64_t length,
                 function_ref<int64_t(int64_t)> source);
 
+  /// The entries of a table of 16 at each of a register of bytes.
+  Value lookUpBytes(ArrayRef<uint8_t> table, Value positions);
+
+  /// For instructions that no dialect has.
+  Value callIntrinsic(StringRef name, Type result, ValueRange operands);
+
   /// Transposes a square of vectors.
   void transpose(MutableArrayRef<Value> rows);
   /// The vector whose lane i is the sum of `vectors[i]`. Their number is a

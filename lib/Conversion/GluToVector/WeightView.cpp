@@ -78,11 +78,18 @@ Value WeightView::loadRow(Pointer first, int64_t length) const {
 Value WeightView::loadOperand(Type elementType) const {
   if (order != Order::InOut || dot.depth == 1)
     return b->widen(loadRow(origin, dot.getOperandLength()), elementType);
-  Value even = loadRow(origin, dot.lanes);
-  Value odd = loadRow(origin + rowStride, dot.lanes);
-  return b->shuffle(even, odd, dot.getOperandLength(), [&](int64_t lane) {
-    return lane / 2 + lane % 2 * dot.lanes;
-  });
+  // Neighbouring rows merge until each lane has all of its step.
+  SmallVector<Value> rows;
+  for (int64_t row : llvm::seq(dot.depth))
+    rows.push_back(loadRow(origin + rowStride * row, dot.lanes));
+  for (int64_t run = 1; run < dot.depth; run *= 2)
+    for (int64_t row = 0; row < dot.depth; row += 2 * run)
+      rows[row] = b->shuffle(rows[row], rows[row + run], 2 * run * dot.lanes,
+                             [&](int64_t lane) {
+                               return lane / (2 * run) * run + lane % run +
+                                      lane / run % 2 * run * dot.lanes;
+                             });
+  return rows.front();
 }
 
 void WeightView::prefetchOperand(Index elements) const {

@@ -22,6 +22,7 @@ public:
   WeightView(VectorBuilder &b, Pointer origin, int64_t depth, DotStep dot);
 
   Order getOrder() const { return order; }
+  DotStep getDot() const { return dot; }
   Type getElementType() const { return origin.getElementType(); }
   Pointer getOrigin() const { return origin; }
 

@@ -6,6 +6,7 @@
 
 #include "BlockVerifier.h"
 
+#include "glu/Dialect/Glu/IR/Quantization.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace mlir;
@@ -29,6 +30,7 @@ private:
                                  StringRef regionName);
   LogicalResult verifyShape(const Twine &name, Type type,
                             ArrayRef<Size *> sizes);
+  LogicalResult verifyDecoding(const Weight &weight);
   LogicalResult verifyRegion(const Projection &projection, StringRef name);
   template <typename AttrT>
   LogicalResult verifySchedules(size_t projections);
@@ -71,11 +73,10 @@ LogicalResult BlockVerifier::verifyShape(const Twine &name, Type type,
   return success();
 }
 
-LogicalResult glu::verifyWeight(Operation *op, const Weight &weight) {
+/// Checks the shape of a matrix that is not quantized.
+static LogicalResult verifyPlainWeight(Operation *op, const Weight &weight) {
   ShapedType type = weight.getType();
   LayoutAttr layout = weight.layout;
-  if (!layout)
-    return op->emitOpError() << weight.name << " has no layout";
   int64_t rank = layout.isPanels() ? 4 : 2;
   if (type.getRank() != rank)
     return op->emitOpError() << weight.name << " has rank " << type.getRank()
@@ -99,6 +100,50 @@ LogicalResult glu::verifyWeight(Operation *op, const Weight &weight) {
       units % 2 != 0)
     return op->emitOpError() << weight.name << " has " << units
                              << " units, which do not split into two parts";
+  return success();
+}
+
+LogicalResult glu::verifyWeight(Operation *op, const Weight &weight) {
+  if (!weight.layout)
+    return op->emitOpError() << weight.name << " has no layout";
+  if (!weight.getQuantization())
+    return verifyPlainWeight(op, weight);
+  ShapedType type = weight.getType();
+  if (!type.hasStaticShape() || !type.getElementType().isInteger(8) ||
+      type.getRank() < 2)
+    return op->emitOpError()
+           << weight.name
+           << " is quantized, so it needs a matrix of i8 with a static shape";
+  if (failed(verifyPlainWeight(op, weight.getCodes())))
+    return failure();
+  if (weight.layout.isPanels() && type.getDimSize(3) != kQuadFeatures)
+    return op->emitOpError()
+           << "the panels of " << weight.name << " need steps of 4 bytes";
+  return success();
+}
+
+LogicalResult BlockVerifier::verifyDecoding(const Weight &weight) {
+  if (!isa<FloatType>(weight.getElementType()))
+    return op.emitOpError()
+           << weight.name
+           << " holds integers, but its layout has no quantization";
+  for (size_t position : llvm::seq(weight.factors.size())) {
+    Weight factor = weight.getFactor(position);
+    std::string name =
+        ("factor #" + Twine(position) + " of " + weight.name).str();
+    factor.name = name;
+    if (failed(verifyPlainWeight(op, factor)))
+      return failure();
+    int64_t groups =
+        weight.getQuantization().getFactors()[position].countGroups(
+            weight.getStaticFeatures());
+    if (factor.getStaticFeatures() != groups ||
+        factor.getStaticUnits() != weight.getStaticUnits())
+      return op.emitOpError()
+             << name << " has type " << factor.getType() << ", but needs "
+             << groups << " values for each of " << weight.getStaticUnits()
+             << " units";
+  }
   return success();
 }
 
@@ -133,7 +178,7 @@ LogicalResult BlockVerifier::verifyProjection(const Projection &projection,
                                               StringRef regionName) {
   Size units;
   for (const Weight &weight : projection.weights)
-    if (failed(verifyWeight(op, weight)) ||
+    if (failed(verifyWeight(op, weight)) || failed(verifyDecoding(weight)) ||
         failed(unify(shape.back(), weight.getStaticFeatures(), weight.name,
                      "input features")) ||
         failed(unify(units, weight.getStaticUnits(), weight.name, "units")))

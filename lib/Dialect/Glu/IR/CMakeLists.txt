@@ -3,4 +3,5 @@ glu_library(GluDialect
   GluAttrs.cpp
   GluDialect.cpp
   GluOps.cpp
-  Projection.cpp)
+  Projection.cpp
+  Quantization.cpp)

@@ -14,6 +14,15 @@ using namespace mlir::glu;
 
 #include "glu/Dialect/Glu/IR/GluEnums.cpp.inc"
 
+// The short form of an array would print too few digits.
+static ParseResult parseTable(AsmParser &parser, DenseF32ArrayAttr &table) {
+  return parser.parseAttribute(table);
+}
+
+static void printTable(AsmPrinter &printer, DenseF32ArrayAttr table) {
+  printer.printAttribute(table);
+}
+
 #define GET_ATTRDEF_CLASSES
 #include "glu/Dialect/Glu/IR/GluAttrs.cpp.inc"
 
@@ -26,13 +35,46 @@ void GluDialect::registerAttributes() {
 
 using ErrorEmitter = function_ref<InFlightDiagnostic()>;
 
+LogicalResult FactorAttr::verify(ErrorEmitter emitError, Role role,
+                                 int64_t group, bool isUnsigned) {
+  if (group < 0 || group % 16 != 0 || group > (1 << 20))
+    return emitError() << "'group' is " << group
+                       << ", but must be a multiple of 16, up to 2^20";
+  return success();
+}
+
+LogicalResult QuantizationAttr::verify(ErrorEmitter emitError,
+                                       IntegerType codeType,
+                                       ArrayRef<FactorAttr> factors,
+                                       int64_t perByte, int64_t zero,
+                                       DenseF32ArrayAttr table, Type result) {
+  int64_t bits = codeType.getWidth();
+  if (codeType.isSignless() || !llvm::is_contained({4, 5, 6, 8}, bits))
+    return emitError()
+           << "codes must be signed or unsigned and have 4, 5, 6 or 8 bits, "
+              "as si8 and ui4 do";
+  if (perByte != 1 && (perByte != 2 || bits != 4))
+    return emitError() << "'per_byte' must be 1, or 2 with codes of 4 bits";
+  if (zero < -256 || zero > 256)
+    return emitError() << "'zero' must be from -256 to 256";
+  if (table && (codeType.isSigned() || table.size() != 1 << bits))
+    return emitError() << "a table needs unsigned codes, and " << (1 << bits)
+                       << " entries";
+  if (!isa<Float32Type, BFloat16Type, Float16Type>(result))
+    return emitError() << "'result' must be f32, bf16 or f16";
+  return success();
+}
+
 LogicalResult LayoutAttr::verify(ErrorEmitter emitError, Order order, Part part,
-                                 ArrayRef<int64_t> matrixShape) {
+                                 ArrayRef<int64_t> matrixShape,
+                                 QuantizationAttr quantization) {
   if (order != Order::Panels) {
     if (!matrixShape.empty())
       return emitError() << "only panels state the shape of their matrix";
     return success();
   }
+  if (quantization && quantization.getPerByte() != 1)
+    return emitError() << "panels take no 'per_byte'";
   if (part != Part::Whole)
     return emitError() << "panels hold a whole matrix, not a part";
   if (matrixShape.size() != 2 || matrixShape[0] < 0 || matrixShape[1] < 0)

@@ -23,25 +23,77 @@ static void printNewLine(OpAsmPrinter &printer) {
   printer << "   ";
 }
 
-static ParseResult parseValueWeight(OpAsmParser &parser,
-                                    std::optional<Operand> &operand, Type &type,
-                                    LayoutAttr &layout) {
-  if (parser.parseOptionalKeyword("value"))
-    return success();
-  return failure(parser.parseCustomAttributeWithFallback(layout) ||
-                 parser.parseLParen() ||
-                 parser.parseOperand(operand.emplace()) ||
-                 parser.parseColonType(type) || parser.parseRParen());
+static size_t countFactors(LayoutAttr layout) {
+  return layout && layout.getQuantization()
+             ? layout.getQuantization().getFactors().size()
+             : 0;
 }
 
-static void printValueWeight(OpAsmPrinter &printer, Operation *op, Value value,
-                             Type type, LayoutAttr layout) {
-  if (!value)
-    return;
-  printNewLine(printer);
-  printer << " value";
-  printer.printStrippedAttrOrType(layout);
-  printer << "(" << value << " : " << type << ")";
+namespace {
+/// Parses `<layout>(%weight : type, %factor : type, ...)`.
+struct WeightParser {
+  OpAsmParser &parser;
+  SmallVectorImpl<Operand> &factors;
+  SmallVectorImpl<Type> &factorTypes;
+
+  ParseResult parse(Operand &operand, Type &type, LayoutAttr &layout) {
+    if (parser.parseCustomAttributeWithFallback(layout) ||
+        parser.parseLParen() || parser.parseOperand(operand) ||
+        parser.parseColonType(type))
+      return failure();
+    for (size_t left = countFactors(layout); left > 0; --left) {
+      if (parser.parseOptionalComma())
+        return parser.emitError(parser.getCurrentLocation(),
+                                "expected an operand for each factor");
+      if (parser.parseOperand(factors.emplace_back()) ||
+          parser.parseColonType(factorTypes.emplace_back()))
+        return failure();
+    }
+    return parser.parseRParen();
+  }
+};
+} // namespace
+
+static ParseResult
+parseWeights(OpAsmParser &parser, SmallVectorImpl<Operand> &factors,
+             SmallVectorImpl<Type> &factorTypes, Operand &gate, Type &gateType,
+             LayoutAttr &gateLayout, std::optional<Operand> &value,
+             Type &valueType, LayoutAttr &valueLayout) {
+  WeightParser weights{parser, factors, factorTypes};
+  if (parser.parseKeyword("gate") || weights.parse(gate, gateType, gateLayout))
+    return failure();
+  if (parser.parseOptionalKeyword("value"))
+    return success();
+  return weights.parse(value.emplace(), valueType, valueLayout);
+}
+
+static ParseResult
+parseWeights(OpAsmParser &parser, SmallVectorImpl<Operand> &factors,
+             SmallVectorImpl<Type> &factorTypes, Operand &gate, Type &gateType,
+             LayoutAttr &gateLayout, std::optional<Operand> &value,
+             Type &valueType, LayoutAttr &valueLayout, Operand &down,
+             Type &downType, LayoutAttr &downLayout) {
+  return failure(parseWeights(parser, factors, factorTypes, gate, gateType,
+                              gateLayout, value, valueType, valueLayout) ||
+                 parser.parseKeyword("down") ||
+                 WeightParser{parser, factors, factorTypes}.parse(
+                     down, downType, downLayout));
+}
+
+template <typename... Fields>
+static void printWeights(OpAsmPrinter &printer, BlockOpInterface op,
+                         Fields...) {
+  for (const Projection &projection : op.getProjections()) {
+    for (const Weight &weight : projection.weights) {
+      printNewLine(printer);
+      printer << " " << weight.name;
+      printer.printStrippedAttrOrType(weight.layout);
+      printer << "(" << weight.value << " : " << weight.getType();
+      for (Value factor : weight.factors)
+        printer << ", " << factor << " : " << factor.getType();
+      printer << ")";
+    }
+  }
 }
 
 static ParseResult parseSchedules(OpAsmParser &parser, ArrayAttr &schedules) {
@@ -162,6 +214,41 @@ static Projection readUpProjection(OpT op) {
   return up;
 }
 
+/// Deals `operands` out to the weights, in order, for as long as they last.
+static SmallVector<Projection, 2>
+withFactors(SmallVector<Projection, 2> projections,
+            MutableArrayRef<OpOperand> operands) {
+  for (Projection &projection : projections) {
+    for (Weight &weight : projection.weights) {
+      weight.factorOperands = operands.data();
+      for (OpOperand &factor : operands.take_front(countFactors(weight.layout)))
+        weight.factors.push_back(factor.get());
+      operands = operands.drop_front(weight.factors.size());
+    }
+  }
+  return projections;
+}
+
+static SmallVector<Value> getFactorValues(ArrayRef<Projection> projections) {
+  SmallVector<Value> factors;
+  for (const Projection &projection : projections)
+    for (const Weight &weight : projection.weights)
+      llvm::append_range(factors, weight.factors);
+  return factors;
+}
+
+static LogicalResult verifyFactorCount(BlockOpInterface op,
+                                       ValueRange factors) {
+  size_t wanted = 0;
+  for (const Projection &projection : op.getProjections())
+    for (const Weight &weight : projection.weights)
+      wanted += countFactors(weight.layout);
+  if (factors.size() != wanted)
+    return op.emitOpError() << "has " << factors.size()
+                            << " factors, but its layouts need " << wanted;
+  return success();
+}
+
 static SmallVector<Value> getExtraValues(const Projection &projection) {
   return llvm::map_to_vector(projection.extras,
                              [](const Extra &extra) { return extra.value; });
@@ -252,16 +339,18 @@ void GatedMatmulOp::build(OpBuilder &builder, OperationState &state,
                           Value input, const Projection &up, Value init) {
   Weight gate = up.weights.front(), value = getValueWeight(up);
   build(builder, state, dyn_cast<RankedTensorType>(init.getType()), input,
-        gate.value, value.value, getExtraValues(up), init, gate.layout,
-        value.layout, getExtents(builder, up), /*schedules=*/nullptr);
+        gate.value, value.value, getExtraValues(up), init, getFactorValues(up),
+        gate.layout, value.layout, getExtents(builder, up),
+        /*schedules=*/nullptr);
 }
 
 SmallVector<Projection, 2> GatedMatmulOp::getProjections() {
-  return {readUpProjection(*this)};
+  return withFactors({readUpProjection(*this)}, getFactorsMutable());
 }
 
 LogicalResult GatedMatmulOp::verifyRegions() {
-  if (failed(verifyExtents(*this, getHiddenExtras(), getHiddenExtents())))
+  if (failed(verifyExtents(*this, getHiddenExtras(), getHiddenExtents())) ||
+      failed(verifyFactorCount(*this, getFactors())))
     return failure();
   return verifyBlock(*this);
 }
@@ -275,21 +364,24 @@ void FfnOp::build(OpBuilder &builder, OperationState &state, Value input,
   Weight gate = up.weights.front(), value = getValueWeight(up);
   build(builder, state, dyn_cast<RankedTensorType>(init.getType()), input,
         gate.value, value.value, down.weights.front().value, getExtraValues(up),
-        getExtraValues(down), init, gate.layout, value.layout,
-        down.weights.front().layout, getExtents(builder, up),
+        getExtraValues(down), init, getFactorValues({up, down}), gate.layout,
+        value.layout, down.weights.front().layout, getExtents(builder, up),
         getExtents(builder, down), /*schedules=*/nullptr);
 }
 
 SmallVector<Projection, 2> FfnOp::getProjections() {
-  return {readUpProjection(*this),
-          {{readWeight(getDownMutable(), getDownLayout(), "down")},
-           readExtras(getEpilogueExtrasMutable(), getEpilogueExtents()),
-           &getEpilogue()}};
+  return withFactors(
+      {readUpProjection(*this),
+       {{readWeight(getDownMutable(), getDownLayout(), "down")},
+        readExtras(getEpilogueExtrasMutable(), getEpilogueExtents()),
+        &getEpilogue()}},
+      getFactorsMutable());
 }
 
 LogicalResult FfnOp::verifyRegions() {
   if (failed(verifyExtents(*this, getHiddenExtras(), getHiddenExtents())) ||
-      failed(verifyExtents(*this, getEpilogueExtras(), getEpilogueExtents())))
+      failed(verifyExtents(*this, getEpilogueExtras(), getEpilogueExtents())) ||
+      failed(verifyFactorCount(*this, getFactors())))
     return failure();
   return verifyBlock(*this);
 }
@@ -304,9 +396,14 @@ Weight PackOp::getSourceWeight() {
 
 Weight PackOp::getPackedWeight() {
   Weight source = getSourceWeight();
-  auto layout =
-      LayoutAttr::get(getContext(), Order::Panels, Part::Whole,
-                      {source.getStaticFeatures(), source.getStaticUnits()});
+  QuantizationAttr codes = source.getQuantization();
+  if (codes)
+    codes = QuantizationAttr::get(
+        getContext(), codes.getCodeType(), codes.getFactors(), /*per_byte=*/1,
+        codes.getZero(), codes.getTable(), codes.getResult());
+  auto layout = LayoutAttr::get(
+      getContext(), Order::Panels, Part::Whole,
+      {source.getStaticFeatures(), source.getStaticUnits()}, codes);
   return readWeight(getInitMutable(), layout, "outs");
 }
 

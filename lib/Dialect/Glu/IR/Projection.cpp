@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "glu/Dialect/Glu/IR/GluOps.h"
+#include "glu/Dialect/Glu/IR/Quantization.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -45,10 +46,43 @@ static OpFoldResult combine(OpBuilder &builder, Location loc, OpFoldResult lhs,
       getValueOrCreateConstantIndexOp(builder, loc, rhs));
 }
 
+Type Weight::getElementType() const {
+  return getQuantization() ? getQuantization().getResult()
+                           : getType().getElementType();
+}
+
+/// `stored` as a plain matrix that lies like `weight`, but has other features.
+static Weight getPlain(const Weight &weight, Value stored, int64_t features) {
+  LayoutAttr layout = weight.layout;
+  SmallVector<int64_t, 2> shape(layout.getMatrixShape());
+  if (layout.isPanels())
+    shape.front() = features;
+  return {stored,
+          LayoutAttr::get(layout.getContext(), layout.getOrder(),
+                          layout.getPart(), shape, /*quantization=*/{}),
+          /*operand=*/nullptr, weight.name};
+}
+
+Weight Weight::getCodes() const {
+  if (!getQuantization())
+    return *this;
+  int64_t packets =
+      llvm::divideCeilSigned(getStaticFeatures(), kPacketFeatures);
+  return getPlain(*this, value,
+                  packets * getQuantization().getBits() * kQuadFeatures);
+}
+
+Weight Weight::getFactor(size_t position) const {
+  return getPlain(*this, factors[position],
+                  getQuantization().getFactors()[position].countGroups(
+                      getStaticFeatures()));
+}
+
 int64_t Weight::getStaticFeatures() const {
   if (layout.isPanels())
     return layout.getMatrixShape()[0];
-  return getType().getDimSize(layout.getFeatureDim());
+  int64_t stored = getType().getDimSize(layout.getFeatureDim());
+  return getQuantization() ? stored * getQuantization().getPerByte() : stored;
 }
 
 int64_t Weight::getStaticUnits() const {
@@ -61,7 +95,7 @@ int64_t Weight::getStaticUnits() const {
 }
 
 OpFoldResult Weight::getFeatures(OpBuilder &builder, Location loc) const {
-  if (layout.isPanels())
+  if (layout.isPanels() || getQuantization())
     return builder.getIndexAttr(getStaticFeatures());
   return getDimSize(builder, loc, value, layout.getFeatureDim());
 }
@@ -78,6 +112,16 @@ OpFoldResult Weight::getUnits(OpBuilder &builder, Location loc) const {
 
 Weight Weight::sliceUnits(OpBuilder &builder, Location loc, OpFoldResult first,
                           OpFoldResult count) const {
+  if (getQuantization()) {
+    Weight slice = getCodes().sliceUnits(builder, loc, first, count);
+    slice.layout = LayoutAttr::get(builder.getContext(), layout.getOrder(),
+                                   Part::Whole, getQuantization());
+    for (size_t position : llvm::seq(factors.size()))
+      slice.factors.push_back(
+          getFactor(position).sliceUnits(builder, loc, first, count).value);
+    return slice;
+  }
+
   auto add = [&](OpFoldResult lhs, OpFoldResult rhs) {
     return combine<arith::AddIOp>(builder, loc, lhs, rhs, std::plus<>());
   };
@@ -106,9 +150,11 @@ Weight Weight::resolvePart(OpBuilder &builder, Location loc) const {
                     getUnits(builder, loc));
 }
 
-void Weight::replaceWith(Value newValue, LayoutAttr newLayout) const {
-  operand->set(newValue);
-  operand->getOwner()->setAttr((name + "_layout").str(), newLayout);
+void Weight::replaceWith(const Weight &other) const {
+  operand->set(other.value);
+  for (auto [position, factor] : llvm::enumerate(other.factors))
+    factorOperands[position].set(factor);
+  operand->getOwner()->setAttr((name + "_layout").str(), other.layout);
 }
 
 Value Projection::inlineRegion(OpBuilder &builder, ValueRange arguments) const {

@@ -1,6 +1,7 @@
 glu_library(GluTransforms
   Bufferization.cpp
   Decompose.cpp
+  Dequantize.cpp
   Fuse/Activations.cpp
   Fuse/Contraction.cpp
   Fuse/Dataflow.cpp

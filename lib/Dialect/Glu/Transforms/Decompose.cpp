@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dequantize.h"
 #include "glu/Dialect/Glu/IR/GluOps.h"
 #include "glu/Dialect/Glu/Transforms/Activations.h"
 #include "glu/Dialect/Glu/Transforms/Passes.h"
@@ -32,6 +33,8 @@ static Weight extractMatrix(ImplicitLocOpBuilder &b, const Weight &weight) {
     return {tensor::EmptyOp::create(b, shape, weight.getElementType()),
             LayoutAttr::get(b.getContext(), Order::OutIn)};
   }
+  if (weight.getQuantization())
+    return dequantize(b, weight.resolvePart(b, b.getLoc()));
   if (!weight.layout.isPanels())
     return weight.resolvePart(b, b.getLoc());
   ArrayRef<int64_t> tile = weight.getType().getShape().take_back(2);

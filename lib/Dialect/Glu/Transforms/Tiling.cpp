@@ -31,10 +31,13 @@ static FailureOr<TilingResult> tileBlock(BlockOpInterface op, OpBuilder &b,
            isConstantIntValue(sizes.back(), weight.getStaticUnits());
   };
   auto isTileable = [&](const Weight &weight) {
-    return isWhole(weight) || !weight.layout.isPanels();
+    return isWhole(weight) ||
+           (!weight.layout.isPanels() &&
+            (!weight.getQuantization() || getConstantIntValue(sizes.back())));
   };
   if (!llvm::all_of(op.getProjections().back().weights, isTileable))
-    return op.emitOpError("cannot be tiled along the units of panels");
+    return op.emitOpError("cannot be tiled along the units of panels, or cut a "
+                          "quantized weight to a dynamic size");
 
   Location loc = op.getLoc();
   auto tiled = cast<BlockOpInterface>(b.clone(*op));
@@ -79,7 +82,9 @@ static FailureOr<TilingResult> tileBlock(BlockOpInterface op, OpBuilder &b,
       continue;
     Weight part = weight.sliceUnits(b, loc, offsets.back(), sizes.back());
     result.generatedSlices.push_back(part.value.getDefiningOp());
-    weight.replaceWith(part.value, part.layout);
+    for (Value factor : part.factors)
+      result.generatedSlices.push_back(factor.getDefiningOp());
+    weight.replaceWith(part);
   }
 
   for (Value value : result.tiledValues)

@@ -38,6 +38,97 @@ def Glu_PartParameter : EnumParameter<Glu_Part> {
   let defaultValue = "Part::Whole";
 }
 
+def Glu_Role : Glu_Enum<"Role", "what a factor does to a code", [
+  I32EnumCase<"Scale", 0, "scale">,
+  I32EnumCase<"Zero", 1, "zero">,
+  I32EnumCase<"Offset", 2, "offset">
+]>;
+
+def Glu_FactorAttr : Glu_Attr<"Factor", "factor"> {
+  let summary = "An operand that helps to decode a quantized weight";
+  let description = [{
+    It has one value for each unit and each `group` features, which is a multiple
+    of 16; the last group may be short. Without `group`, it has one value for each
+    unit. Either way it is a matrix of groups x units, in the order and part of
+    its weight. It holds floats, or integers that are signed by default.
+
+    ```mlir
+    #glu.factor<scale, group = 32>
+    #glu.factor<zero, is_unsigned = true>
+    ```
+  }];
+  let parameters = (ins
+    EnumParameter<Glu_Role>:$role,
+    DefaultValuedParameter<"int64_t", "0">:$group,
+    DefaultValuedParameter<"bool", "false">:$is_unsigned
+  );
+  let assemblyFormat = "`<` $role (`,` struct($group, $is_unsigned)^)? `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    /// The values that a unit has.
+    int64_t countGroups(int64_t features) const {
+      return getGroup() ? (features + getGroup() - 1) / getGroup() : 1;
+    }
+  }];
+}
+
+def Glu_QuantizationAttr : Glu_Attr<"Quantization", "quantization"> {
+  let summary = "How codes stand for weights";
+  let description = [{
+    A code has 4, 5, 6 or 8 bits. Its number is its value or, with a `table`, the
+    entry at that position. With the factors of its group, in f32:
+
+    ```
+    weight = (number - zero - sum of zeros) * product of scales + product of offsets
+    ```
+
+    Terms that have no factor are left out. A weight is then rounded to `result`,
+    unless a kernel drops that rounding.
+
+    The operand has a static shape and holds i8. A byte has a code in its low
+    bits, and the others are ignored. With `per_byte = 2` it has the codes of two
+    neighbouring features, the first in its low half.
+
+    In `panels`, codes count from their lowest value, and `k` is 4. Each 32
+    features of a unit take as many words of four bytes as a code has bits. The
+    low 4 bits of all codes (or all 8) come first, then the remaining 1 or 2.
+    Feature `4q + j` lies in byte `j`, and rising `q` fill a word from its low
+    bits up before they go on to the next.
+
+    ```mlir
+    // Q4_0 and Q4_K of GGUF, and MXFP4 with its scales halved.
+    #glu.quantization<ui4, [<scale, group = 32>], zero = 8>
+    #glu.quantization<ui4, [<scale, group = 256>, <scale, group = 32>,
+                            <offset, group = 256>, <offset, group = 32>]>
+    #glu.quantization<ui4, [<scale, group = 32>],
+        table = array<f32: 0., 1., 2., 3., 4., 6., 8., 12.,
+                           0., -1., -2., -3., -4., -6., -8., -12.>>
+    ```
+  }];
+  let parameters = (ins
+    "IntegerType":$codeType,
+    ArrayRefParameter<"FactorAttr">:$factors,
+    DefaultValuedParameter<"int64_t", "1">:$per_byte,
+    DefaultValuedParameter<"int64_t", "0">:$zero,
+    OptionalParameter<"DenseF32ArrayAttr">:$table,
+    DefaultValuedParameter<"Type", "Float32Type::get($_ctxt)">:$result
+  );
+  let assemblyFormat = [{
+    `<` $codeType `,` `[` $factors `]`
+    (`,` struct($per_byte, $zero, custom<Table>($table), $result)^)? `>`
+  }];
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    int64_t getBits() const { return getCodeType().getWidth(); }
+    /// The bit to flip so that codes count from their lowest value.
+    int64_t getSignBit() const {
+      return getCodeType().isSigned() ? 1 << (getBits() - 1) : 0;
+    }
+    /// What to subtract from such a code, or from its entry in the table.
+    int64_t getBiasedZero() const { return getZero() + getSignBit(); }
+  }];
+}
+
 def Glu_LayoutAttr : Glu_Attr<"Layout", "layout"> {
   let summary = "How a weight operand holds its matrix";
   let description = [{
@@ -51,26 +142,32 @@ def Glu_LayoutAttr : Glu_Attr<"Layout", "layout"> {
 
     With a part (`first_half`, `second_half`, `even` or `odd`), the operand has
     `2N` units and the matrix is those `N` of them. Panels state `K` and `N`,
-    which their padding hides.
+    which their padding hides. A quantized weight is followed by one operand for
+    each of its factors.
 
     ```mlir
     #glu.layout<out_in>
     #glu.layout<in_out, second_half>
     #glu.layout<panels of [576, 1536]>
+    #glu.layout<out_in as <si8, [<scale>]>>
     ```
   }];
   let parameters = (ins
     EnumParameter<Glu_Order>:$order,
     Glu_PartParameter:$part,
-    OptionalArrayRefParameter<"int64_t">:$matrixShape
+    OptionalArrayRefParameter<"int64_t">:$matrixShape,
+    OptionalParameter<"QuantizationAttr">:$quantization
   );
   let builders = [
-    AttrBuilder<(ins "Order":$order, CArg<"Part", "Part::Whole">:$part), [{
-      return $_get($_ctxt, order, part, ArrayRef<int64_t>());
+    AttrBuilder<(ins "Order":$order, CArg<"Part", "Part::Whole">:$part,
+                     CArg<"QuantizationAttr", "{}">:$quantization), [{
+      return $_get($_ctxt, order, part, ArrayRef<int64_t>(), quantization);
     }]>
   ];
-  let assemblyFormat =
-      "`<` $order (`,` $part^)? (`of` ` ` `[` $matrixShape^ `]`)? `>`";
+  let assemblyFormat = [{
+    `<` $order (`,` $part^)? (`of` ` ` `[` $matrixShape^ `]`)?
+    (`as` $quantization^)? `>`
+  }];
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     bool isPanels() const { return getOrder() == Order::Panels; }

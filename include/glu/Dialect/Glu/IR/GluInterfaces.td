@@ -33,6 +33,9 @@ def Glu_BlockOpInterface
     ShapedType getInputType() { return cast<ShapedType>(getInput().getType()); }
     ShapedType getInitType() { return cast<ShapedType>(getInit().getType()); }
 
+    /// Lets a kernel round the inputs of quantized weights to int8.
+    static constexpr StringLiteral kInt8ActivationsAttr = "glu.int8_activations";
+
     /// The schedules, if they are of the kind `AttrT`; otherwise none.
     template <typename AttrT>
     SmallVector<AttrT> getSchedules() {

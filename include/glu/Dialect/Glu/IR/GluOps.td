@@ -24,6 +24,9 @@ class Glu_Op<string mnemonic, list<Trait> traits = []>
 defvar Glu_Floats = [F32, BF16, F16];
 def Glu_Shaped : AnyTypeOf<[RankedTensorOf<Glu_Floats>, MemRefOf<Glu_Floats>],
   "tensor or memref of f32, bf16 or f16", "::mlir::ShapedType">;
+defvar Glu_Stored = Glu_Floats # [I8, I16, I32];
+def Glu_Weight : AnyTypeOf<[RankedTensorOf<Glu_Stored>, MemRefOf<Glu_Stored>],
+  "tensor or memref of f32, bf16, f16, i8, i16 or i32", "::mlir::ShapedType">;
 def Glu_Extra : AnyTypeOf<[Glu_Shaped] # Glu_Floats,
   "scalar, tensor or memref of f32, bf16 or f16">;
 
@@ -39,10 +42,10 @@ class Glu_BlockOp<string mnemonic> : Glu_Op<mnemonic, [
   let results = (outs Optional<AnyRankedTensor>:$result);
   let hasRegionVerifier = 1;
 
-  string upFormat = [{
-    $input `:` type($input)
-    `\n` ` ` ` ` ` ` ` ` `gate` `` $gate_layout `` `(` $gate `:` type($gate) `)`
-    `` custom<ValueWeight>($value, type($value), $value_layout)
+  string inputFormat = "$input `:` type($input) `` ";
+  string weightsFormat = [{
+    $factors, type($factors), $gate, type($gate), $gate_layout,
+    $value, type($value), $value_layout
   }];
   string hiddenFormat = [{
     `\n` ` ` ` ` ` ` ` ` `outs` `(` $init `:` type($init) `)`
@@ -78,6 +81,10 @@ def Glu_GatedMatmulOp : Glu_BlockOp<"gated_matmul"> {
     Without `value`, the region has one sum, and the op is a matmul followed by
     an elementwise function.
 
+    With the attribute `glu.int8_activations`, a kernel may round the input of a
+    projection whose weights are all quantized to int8, with a scale for each 32
+    features.
+
     ```mlir
     %h = glu.gated_matmul %x : tensor<?x576xf32>
         gate<out_in, first_half>(%w : tensor<3072x576xf32>)
@@ -94,10 +101,11 @@ def Glu_GatedMatmulOp : Glu_BlockOp<"gated_matmul"> {
   }];
   let arguments = (ins
     Glu_Shaped:$input,
-    Glu_Shaped:$gate,
-    Optional<Glu_Shaped>:$value,
+    Glu_Weight:$gate,
+    Optional<Glu_Weight>:$value,
     Variadic<Glu_Extra>:$hidden_extras,
     Glu_Shaped:$init,
+    Variadic<Glu_Weight>:$factors,
     Glu_LayoutAttr:$gate_layout,
     OptionalAttr<Glu_LayoutAttr>:$value_layout,
     Glu_ExtentArrayAttr:$hidden_extents,
@@ -108,7 +116,8 @@ def Glu_GatedMatmulOp : Glu_BlockOp<"gated_matmul"> {
     // The caller fills the region.
     OpBuilder<(ins "Value":$input, "const Projection &":$up, "Value":$init)>
   ];
-  let assemblyFormat = upFormat # hiddenFormat # resultFormat;
+  let assemblyFormat = inputFormat # "custom<Weights>(" # weightsFormat # ")" #
+                       hiddenFormat # resultFormat;
 }
 
 def Glu_FfnOp : Glu_BlockOp<"ffn"> {
@@ -146,12 +155,13 @@ def Glu_FfnOp : Glu_BlockOp<"ffn"> {
   }];
   let arguments = (ins
     Glu_Shaped:$input,
-    Glu_Shaped:$gate,
-    Optional<Glu_Shaped>:$value,
-    Glu_Shaped:$down,
+    Glu_Weight:$gate,
+    Optional<Glu_Weight>:$value,
+    Glu_Weight:$down,
     Variadic<Glu_Extra>:$hidden_extras,
     Variadic<Glu_Extra>:$epilogue_extras,
     Glu_Shaped:$init,
+    Variadic<Glu_Weight>:$factors,
     Glu_LayoutAttr:$gate_layout,
     OptionalAttr<Glu_LayoutAttr>:$value_layout,
     Glu_LayoutAttr:$down_layout,
@@ -165,8 +175,8 @@ def Glu_FfnOp : Glu_BlockOp<"ffn"> {
     OpBuilder<(ins "Value":$input, "const Projection &":$up,
                    "const Projection &":$down, "Value":$init)>
   ];
-  let assemblyFormat = upFormat # [{
-    `\n` ` ` ` ` ` ` ` ` `down` `` $down_layout `` `(` $down `:` type($down) `)`
+  let assemblyFormat = inputFormat # "custom<Weights>(" # weightsFormat # [{
+    , $down, type($down), $down_layout)
   }] # hiddenFormat # [{
     `` custom<Epilogue>($epilogue_extras, type($epilogue_extras),
                         $epilogue_extents, $epilogue, ref(type($init)))
@@ -179,14 +189,15 @@ def Glu_PackOp : Glu_Op<"pack", [
   let summary = "Rewrite a weight as panels";
   let description = [{
     Writes the matrix that `source` holds to `outs` in the `panels` layout, with
-    the same element type. The shapes are static.
+    the same element type. The shapes are static. Of a quantized weight, this
+    packs the codes; each factor is a matrix that is packed by itself.
 
     ```mlir
     %p = glu.pack <out_in, odd>(%w : tensor<40x7xbf16>)
         outs(%init : tensor<2x4x16x2xbf16>) -> tensor<2x4x16x2xbf16>
     ```
   }];
-  let arguments = (ins Glu_Shaped:$source, Glu_Shaped:$init,
+  let arguments = (ins Glu_Weight:$source, Glu_Weight:$init,
                        Glu_LayoutAttr:$source_layout);
   let results = (outs Optional<AnyRankedTensor>:$result);
   let assemblyFormat = [{

@@ -21,9 +21,20 @@ struct Weight {
   OpOperand *operand = nullptr;
   /// The operand's keyword: gate, value or down.
   StringRef name = {};
+  /// One for each factor of a quantized weight, and the first one's operand.
+  SmallVector<Value, 0> factors = {};
+  OpOperand *factorOperands = nullptr;
 
   ShapedType getType() const { return cast<ShapedType>(value.getType()); }
-  Type getElementType() const { return getType().getElementType(); }
+  /// Null for a matrix of floats.
+  QuantizationAttr getQuantization() const { return layout.getQuantization(); }
+  /// Of the matrix, after any decoding.
+  Type getElementType() const;
+
+  /// `value` as a plain matrix. If it holds codes, its features are bytes.
+  Weight getCodes() const;
+  /// A factor as a plain matrix, whose features are groups.
+  Weight getFactor(size_t position) const;
 
   /// The sizes of the matrix, or `ShapedType::kDynamic`.
   int64_t getStaticFeatures() const;
@@ -39,8 +50,9 @@ struct Weight {
   /// The same for all units.
   Weight resolvePart(OpBuilder &builder, Location loc) const;
 
-  /// Changes the op that this weight was read from.
-  void replaceWith(Value newValue, LayoutAttr newLayout) const;
+  /// Changes the op that this weight was read from. `other` has as many
+  /// factors.
+  void replaceWith(const Weight &other) const;
 };
 
 /// An operand that a scalar region receives beside the sums.
