@@ -42,16 +42,28 @@ std::vector<PeakProbe> mlir::glu::getPeakProbes() {
   llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
   std::vector<PeakProbe> probes = {
       {GLU_SSE_LOOP("mulps %%xmm14, %%xmm\\r; addps %%xmm15, %%xmm\\r"),
-       kAccumulators * 8, /*needsBf16Operands=*/false}};
+       kAccumulators * 8, PeakProbe::F32}};
   if (features.lookup("fma"))
     probes.push_back({GLU_AVX_LOOP("vfmadd231ps %%ymm14, %%ymm15, %%ymm\\r"),
-                      kAccumulators * 16, /*needsBf16Operands=*/false});
+                      kAccumulators * 16, PeakProbe::F32});
   if (features.lookup("avx512f"))
     probes.push_back({GLU_AVX_LOOP("vfmadd231ps %%zmm14, %%zmm15, %%zmm\\r"),
-                      kAccumulators * 32, /*needsBf16Operands=*/false});
+                      kAccumulators * 32, PeakProbe::F32});
   if (features.lookup("avx512bf16"))
     probes.push_back({GLU_AVX_LOOP("vdpbf16ps %%zmm14, %%zmm15, %%zmm\\r"),
-                      kAccumulators * 64, /*needsBf16Operands=*/true});
+                      kAccumulators * 64, PeakProbe::Bf16});
+  // Small codes can be summed in 16 bits for a while.
+  if (features.lookup("avx2"))
+    probes.push_back({GLU_AVX_LOOP("vpmaddubsw %%ymm15, %%ymm15, %%ymm14;"
+                                   "vpaddw %%ymm14, %%ymm\\r, %%ymm\\r"),
+                      kAccumulators * 64, PeakProbe::Int8});
+  if (features.lookup("avxvnni"))
+    probes.push_back(
+        {GLU_AVX_LOOP("%{vex%} vpdpbusd %%ymm14, %%ymm15, %%ymm\\r"),
+         kAccumulators * 64, PeakProbe::Int8});
+  if (features.lookup("avx512vnni"))
+    probes.push_back({GLU_AVX_LOOP("vpdpbusd %%zmm14, %%zmm15, %%zmm\\r"),
+                      kAccumulators * 128, PeakProbe::Int8});
   return probes;
 }
 
@@ -65,7 +77,7 @@ constexpr int64_t kAccumulators = 22;
 #define GLU_PROBE_LOOP(STEP)                                                   \
   [](int64_t iterations) {                                                     \
     asm volatile(                                                              \
-        ".arch armv8.2-a+bf16\n"                                               \
+        ".arch armv8.2-a+bf16+dotprod+i8mm\n"                                  \
         ".irp r,0,1,2,3,4,5,6,7,16,17,18,19,20,21,22,23,24,25,26,27,28,29,"    \
         "30,31\n"                                                              \
         "  movi v\\r\\().16b, #0\n"                                            \
@@ -84,13 +96,19 @@ constexpr int64_t kAccumulators = 22;
 std::vector<PeakProbe> mlir::glu::getPeakProbes() {
   std::vector<PeakProbe> probes = {
       {GLU_PROBE_LOOP("fmla v\\r\\().4s, v30.4s, v31.4s"),
-       kAccumulators * 8, /*needsBf16Operands=*/false}};
+       kAccumulators * 8, PeakProbe::F32}};
   if (getauxval(AT_HWCAP2) & HWCAP2_BF16) {
     probes.push_back({GLU_PROBE_LOOP("bfdot v\\r\\().4s, v30.8h, v31.8h"),
-                      kAccumulators * 16, /*needsBf16Operands=*/true});
+                      kAccumulators * 16, PeakProbe::Bf16});
     probes.push_back({GLU_PROBE_LOOP("bfmmla v\\r\\().4s, v30.8h, v31.8h"),
-                      kAccumulators * 32, /*needsBf16Operands=*/true});
+                      kAccumulators * 32, PeakProbe::Bf16});
   }
+  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
+    probes.push_back({GLU_PROBE_LOOP("sdot v\\r\\().4s, v30.16b, v31.16b"),
+                      kAccumulators * 32, PeakProbe::Int8});
+  if (getauxval(AT_HWCAP2) & HWCAP2_I8MM)
+    probes.push_back({GLU_PROBE_LOOP("smmla v\\r\\().4s, v30.16b, v31.16b"),
+                      kAccumulators * 64, PeakProbe::Int8});
   return probes;
 }
 

@@ -14,10 +14,12 @@ namespace mlir::glu {
 
 /// A loop that keeps the vector units busy with one instruction.
 struct PeakProbe {
+  enum Operands { F32, Bf16, Int8 };
+
   /// `iterations` is positive.
   void (*run)(int64_t iterations);
   int64_t operationsPerIteration;
-  bool needsBf16Operands;
+  Operands operands;
 };
 
 /// The probes that this CPU can run.

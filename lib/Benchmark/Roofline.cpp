@@ -95,23 +95,28 @@ static double measureRate(const PeakProbe &probe, unsigned threads) {
 }
 
 Roofline mlir::glu::measureRoofline(unsigned threads) {
+  auto measurePeak = [&](PeakProbe::Operands operands) {
+    double best = 0;
+    for (const PeakProbe &probe : getPeakProbes())
+      if (probe.operands == operands)
+        best = std::max(best, measureRate(probe, threads));
+    return best;
+  };
   Roofline roofline;
   roofline.bytesPerSecond = measureBandwidth(threads);
-  for (const PeakProbe &probe : getPeakProbes()) {
-    double rate = measureRate(probe, threads);
-    // bf16 operands can also be widened and given to an f32 instruction.
-    roofline.bf16OperationsPerSecond =
-        std::max(roofline.bf16OperationsPerSecond, rate);
-    if (!probe.needsBf16Operands)
-      roofline.f32OperationsPerSecond =
-          std::max(roofline.f32OperationsPerSecond, rate);
-  }
+  roofline.f32OperationsPerSecond = measurePeak(PeakProbe::F32);
+  // Narrow operands can also be widened and given to an f32 instruction.
+  roofline.bf16OperationsPerSecond =
+      std::max(measurePeak(PeakProbe::Bf16), roofline.f32OperationsPerSecond);
+  roofline.int8OperationsPerSecond =
+      std::max(measurePeak(PeakProbe::Int8), roofline.f32OperationsPerSecond);
   return roofline;
 }
 
 double Roofline::getMilliseconds(const Workload &workload) const {
   double memory = workload.weightBytes / bytesPerSecond;
-  double arithmetic = workload.bf16Operations / bf16OperationsPerSecond +
+  double arithmetic = workload.int8Operations / int8OperationsPerSecond +
+                      workload.bf16Operations / bf16OperationsPerSecond +
                       workload.f32Operations / f32OperationsPerSecond;
   return 1e3 * std::max(memory, arithmetic);
 }

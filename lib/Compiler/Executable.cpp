@@ -31,8 +31,9 @@ std::unique_ptr<Executable> Executable::compile(ModuleOp module,
       return nullptr;
     }
   }
-  return std::unique_ptr<Executable>(new Executable(
-      std::move(*code), compiled->functions.front(), std::move(gpu)));
+  return std::unique_ptr<Executable>(
+      new Executable(std::move(*code), compiled->functions.front(),
+                     std::move(gpu), options.activations));
 }
 
 /// `types`, with scalars as tensors of rank 0.

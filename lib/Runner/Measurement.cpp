@@ -35,12 +35,12 @@ static int64_t countTokens(func::FuncOp entry, ArrayRef<HostTensor> arguments) {
   return 1;
 }
 
-static std::optional<Workload> findWorkload(func::FuncOp entry,
-                                            int64_t tokens) {
+static std::optional<Workload> findWorkload(func::FuncOp entry, int64_t tokens,
+                                            Activations activations) {
   SilenceRemarks silence(entry.getContext());
   OwningOpRef<ModuleOp> fused =
       isolate(entry, createInlinerPass(), createGluFusePass());
-  return fused ? countWorkload(*fused, tokens) : std::nullopt;
+  return fused ? countWorkload(*fused, tokens, activations) : std::nullopt;
 }
 
 static llvm::Expected<Invocation> bindCopy(func::FuncOp entry,
@@ -104,7 +104,8 @@ llvm::Expected<Measurement> glu::measure(func::FuncOp entry,
   invocations.clear();
 
   std::optional<Workload> workload =
-      isCold && isOnCpu ? findWorkload(entry, countTokens(entry, arguments))
+      isCold && isOnCpu ? findWorkload(entry, countTokens(entry, arguments),
+                                       executable.getActivations())
                         : std::nullopt;
   if (workload && workload->weightBytes <= weightBytes)
     measurement.rooflineMilliseconds =

@@ -34,7 +34,9 @@ static bool fromJSON(const json::Value &value, Setup &setup, json::Path path) {
          fields.map("copies", setup.copies) &&
          fields.map("weights", setup.weights) &&
          fields.map("program", setup.program) &&
-         fields.map("prepare", setup.prepare);
+         fields.map("prepare", setup.prepare) &&
+         fields.map("round_activations", setup.roundActivations) &&
+         fields.map("target", setup.target);
 }
 
 static bool fromJSON(const json::Value &value, Request &request,

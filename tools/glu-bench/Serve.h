@@ -26,12 +26,17 @@ struct Setup {
   std::string type;
   int64_t threads;
   int64_t copies;
-  /// The files of the gate, value and down matrices.
+  /// The files of the gate, value and down matrices. Quantized ones have two
+  /// each: the codes, then the scales.
   std::vector<std::string> weights;
   /// The MLIR text that glu compiles.
   std::string program;
   /// Whether glu may pack the weights before the timing.
   bool prepare;
+  /// Whether the inputs of quantized weights may be rounded to 8 bits.
+  bool roundActivations;
+  /// The CPU that glu compiles for.
+  std::string target;
 };
 
 /// A feed-forward block with several equal copies of its weights.

@@ -10,6 +10,7 @@
 #include "Serve.h"
 
 #include "glu/Benchmark/Roofline.h"
+#include "glu/Benchmark/Timing.h"
 #include "glu/Compiler/Executable.h"
 #include "glu/Compiler/Registration.h"
 #include "glu/Runtime/Threads.h"
@@ -19,26 +20,35 @@
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 
-#include <chrono>
-
 using namespace mlir;
 using namespace mlir::glu;
 namespace cl = llvm::cl;
+
+static double timeOnce(function_ref<void()> work) {
+  return timeCalls(/*budget=*/0, /*minCalls=*/1, work).front();
+}
+
+static void copyAll(ArrayRef<HostTensor> tensors) {
+  for (const HostTensor &tensor : tensors) {
+    HostTensor copy = exitOnError(HostTensor::allocate(tensor.getType()));
+    std::copy_n(tensor.data(), tensor.getSizeInBytes(), copy.data());
+  }
+}
 
 namespace {
 
 class GluBlock : public TimedBlock {
 public:
   explicit GluBlock(const Setup &setup) : copies(setup.copies) {
-    auto start = std::chrono::steady_clock::now();
-    compile(setup);
-    compileTime = std::chrono::steady_clock::now() - start;
+    compileTime = timeOnce([&] { compile(setup); });
 
     runOptions.threads = setup.threads;
     for (SmallVector<HostTensor> &weights : copies)
       for (auto [path, type] :
            llvm::zip_equal(setup.weights, argumentTypes.drop_front()))
         weights.push_back(read(path, cast<RankedTensorType>(type)));
+    for (ArrayRef<HostTensor> weights : copies)
+      copyTime += timeOnce([&] { copyAll(weights); }) / copies.size();
   }
 
   llvm::json::Object describe() const override {
@@ -46,7 +56,9 @@ public:
         invocations.empty() ? 0 : invocations.front().getScratchBytes();
     return llvm::json::Object{
         {"version", "glu-mlir on LLVM " LLVM_VERSION_STRING},
-        {"compile_ms", compileTime.count()},
+        {"compile_ms", compileTime},
+        {"prepare_ms", prepareTime},
+        {"copy_ms", copyTime},
         {"scratch_bytes", scratchBytes}};
   }
 
@@ -55,11 +67,15 @@ public:
     HostTensor input =
         read(inputPath, inputType.clone({tokens, inputType.getDimSize(1)}));
     invocations.clear();
+    prepareTime = 0;
     for (ArrayRef<HostTensor> weights : copies) {
       SmallVector<HostTensor> arguments = {input};
       llvm::append_range(arguments, weights);
-      invocations.push_back(
-          exitOnError(executable->bind(arguments, runOptions)));
+      auto prepare = [&] {
+        invocations.push_back(
+            exitOnError(executable->bind(arguments, runOptions)));
+      };
+      prepareTime += timeOnce(prepare) / copies.size();
       runOptions.scratch = invocations.back().getScratch();
       // The peers write every copy's result to one buffer, whose pages exist.
       const HostTensor &result = invocations.back().getResults().front();
@@ -86,6 +102,9 @@ private:
 
     CompileOptions options;
     options.prepareWeights = setup.prepare;
+    options.target = setup.target;
+    if (setup.roundActivations)
+      options.activations = Activations::Int8;
     auto module = parseSourceString<ModuleOp>(setup.program, &context);
     if (module)
       executable = Executable::compile(*module, options);
@@ -104,7 +123,9 @@ private:
 
   MLIRContext context;
   std::unique_ptr<Executable> executable;
-  std::chrono::duration<double, std::milli> compileTime;
+  /// In milliseconds. The last two are means over the copies of the weights,
+  /// and both pay for the new pages that they write to.
+  double compileTime = 0, prepareTime = 0, copyTime = 0;
   ArrayRef<Type> argumentTypes;
   RunOptions runOptions;
   std::vector<SmallVector<HostTensor>> copies;
@@ -120,6 +141,7 @@ static void printRoofline(unsigned threads) {
       llvm::json::Object{{"bytes_per_second", roofline.bytesPerSecond},
                          {"bf16_per_second", roofline.bf16OperationsPerSecond},
                          {"f32_per_second", roofline.f32OperationsPerSecond},
+                         {"int8_per_second", roofline.int8OperationsPerSecond},
                          {"cold_bytes", getColdBytes()}};
   llvm::outs() << figures << '\n';
 }

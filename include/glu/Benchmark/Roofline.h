@@ -7,6 +7,8 @@
 #ifndef GLU_BENCHMARK_ROOFLINE_H
 #define GLU_BENCHMARK_ROOFLINE_H
 
+#include "glu/Schedule/Activations.h"
+
 #include <cstdint>
 #include <optional>
 
@@ -18,7 +20,10 @@ namespace mlir::glu {
 
 /// What any dense kernel must do. A multiply-add is two operations.
 struct Workload {
+  /// Of a quantized weight, its codes' bits and its factors.
   double weightBytes = 0;
+  /// Products of a code and an input that may be rounded to 8 bits.
+  double int8Operations = 0;
   /// Products of two bf16 values, for which some CPUs have faster instructions.
   double bf16Operations = 0;
   /// All other products.
@@ -28,11 +33,13 @@ struct Workload {
 /// Sums the work of the glu blocks under `root`, each counted once. `tokens`
 /// stands in where a block's own count is dynamic. Returns nothing if there is
 /// no block, or if a weight has a dynamic size.
-std::optional<Workload> countWorkload(Operation *root, int64_t tokens);
+std::optional<Workload> countWorkload(Operation *root, int64_t tokens,
+                                      Activations activations);
 
 /// The best rates of this machine's memory and vector units.
 struct Roofline {
   double bytesPerSecond = 0;
+  double int8OperationsPerSecond = 0;
   double bf16OperationsPerSecond = 0;
   double f32OperationsPerSecond = 0;
 

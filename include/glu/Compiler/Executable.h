@@ -69,12 +69,13 @@ public:
                                   const RunOptions &options) const;
 
   Device getDevice() const { return gpu ? Device::Cuda : Device::Cpu; }
+  Activations getActivations() const { return activations; }
 
 private:
   Executable(LoadedModule code, CompiledFunction function,
-             std::shared_ptr<CudaDevice> gpu)
+             std::shared_ptr<CudaDevice> gpu, Activations activations)
       : code(std::move(code)), function(std::move(function)),
-        gpu(std::move(gpu)) {}
+        gpu(std::move(gpu)), activations(activations) {}
 
   llvm::Expected<Invocation> bind(const Signature &signature,
                                   ArrayRef<HostTensor> arguments,
@@ -83,6 +84,7 @@ private:
   LoadedModule code;
   CompiledFunction function;
   std::shared_ptr<CudaDevice> gpu;
+  Activations activations;
 };
 
 } // namespace mlir::glu

@@ -1,4 +1,4 @@
-"""Times glu's kernels beside oneDNN, ONNX Runtime and PyTorch.
+"""Times glu's kernels beside oneDNN, ONNX Runtime, ggml, OpenVINO and PyTorch.
 
 Writes results.md, results.json and results.png. Lists are separated by commas. With any of
 --shape, --types, --threads, --tokens and --contestants, only the suite runs unless --parts
@@ -9,6 +9,7 @@ for every cell, and keeps them in ~/.cache/glu-mlir.
 import argparse
 import dataclasses
 import json
+import math
 import platform
 import re
 import shlex
@@ -18,13 +19,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .arguments import count, list_of, one_of, shape
-from .contestants import CONTESTANTS, GLU, PEERS
+from .contestants import AVX2, CONTESTANTS, GLU, PEERS
 from .plan import CORES, FULL, QUICK, Part
 from .problem import DTYPES
 from .race import Effort
 from .report import full_report, summary
 from .results import Results
 from .run import Runner
+from .suite import QUANTIZATIONS
 from .worker import WorkerError
 
 
@@ -45,10 +47,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--quick", action="store_true", help="a sample that takes a few minutes")
     add_choices("--parts", {name: name for name in FULL})
     add("--shape", dest="shapes", type=list_of(shape), help="WIDTHxHIDDEN")
-    add_choices("--types", {name: name for name in DTYPES})
+    add_choices("--types", {name: name for name in (*DTYPES, *QUANTIZATIONS)})
     add("--threads", type=list_of(thread_count), help="numbers, or all")
     add("--tokens", type=list_of(count))
     add_choices("--contestants", {contestant.name: contestant for contestant in CONTESTANTS})
+    add("--avx2", action="store_true", help="hold every contestant to AVX2")
     add("--rounds", type=count, default=3, help="the fewest turns in a cell (%(default)s)")
     add("--seconds", type=float, default=0.4, help="for each contestant and cell (%(default)s)")
     add("--tools", type=Path, default="build/bin", help="the built tools (%(default)s)")
@@ -61,7 +64,13 @@ def select_parts(arguments: argparse.Namespace) -> dict[str, Part]:
     fields = (field.name for field in dataclasses.fields(Part))
     chosen = {name: value for name in fields if (value := getattr(arguments, name))}
     names = arguments.parts or (["suite"] if chosen else parts)
-    return {name: dataclasses.replace(parts[name], **chosen) for name in names}
+    selected = {name: dataclasses.replace(parts[name], **chosen) for name in names}
+    for block in (block for part in selected.values() for block in part.blocks):
+        if block.quantization and math.gcd(block.width, block.hidden) % block.quantization.per_byte:
+            sys.exit(f"error: {block.type} needs even sizes, not {block.shape}")
+    if arguments.avx2:
+        return {name: part.held_to(AVX2) for name, part in selected.items()}
+    return selected
 
 
 def cpu_name() -> str:
@@ -81,6 +90,7 @@ def write_results(results: Results, folder: Path) -> None:
 
 def main() -> None:
     arguments = parse_arguments()
+    parts = select_parts(arguments)
     if not (arguments.tools / GLU.worker).exists():
         sys.exit(f"error: {arguments.tools / GLU.worker} is not built")
     arguments.output.mkdir(parents=True, exist_ok=True)
@@ -88,7 +98,7 @@ def main() -> None:
     runner = Runner(arguments.tools, Effort(arguments.rounds, arguments.seconds), results)
     start = time.monotonic()
     try:
-        runner.run(select_parts(arguments))
+        runner.run(parts)
     except WorkerError as error:
         sys.exit(f"error: glu could not compile the benchmark: {error}")
     except KeyboardInterrupt:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .gates import SWIGLU, Gate
-from .suite import Orientation
+from .suite import Block, Orientation
+
+NATIVE, AVX2 = "native", "x86-64-v3"
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,11 @@ class Contestant:
     orientation: Orientation = "out_in"
     prepare: bool = True
     gate: Gate = SWIGLU
+    floats_only: bool = False
+    target: str = NATIVE
+
+    def enters(self, block: Block) -> bool:
+        return not (self.floats_only and block.quantization)
 
     @property
     def is_peer(self) -> bool:
@@ -35,14 +42,16 @@ class Contestant:
 
 GLU = Contestant("glu", "glu-bench")
 IN_PLACE = (
-    Contestant("glu-out-in", GLU.worker, "out_in", prepare=False),
-    Contestant("glu-in-out", GLU.worker, "in_out", prepare=False),
+    Contestant("glu-out-in", GLU.worker, "out_in", prepare=False, floats_only=True),
+    Contestant("glu-in-out", GLU.worker, "in_out", prepare=False, floats_only=True),
 )
-EAGER = Contestant("torch-eager", ".torch_eager")
+EAGER = Contestant("torch-eager", ".torch_eager", floats_only=True)
 PEERS = (
-    Contestant("onednn", "glu-bench-onednn"),
+    Contestant("onednn", "glu-bench-onednn", floats_only=True),
     Contestant("onnxruntime", ".onnx_runtime", "in_out"),
-    Contestant("torch-compile", ".torch_compile"),
+    Contestant("ggml", ".ggml"),
+    Contestant("openvino", ".open_vino"),
+    Contestant("torch-compile", ".torch_compile", floats_only=True),
     EAGER,
 )
 CONTESTANTS = (GLU, *IN_PLACE, *PEERS)

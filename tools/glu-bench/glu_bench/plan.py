@@ -8,7 +8,9 @@ from .contestants import CONTESTANTS, GLU, Contestant
 from .gates import OTHER_GATES
 from .suite import MAIN_SHAPE, SHAPES, TOKENS, Block, Shape
 
-TYPES = ("f32", "bf16")
+FLOAT_TYPES = ("f32", "bf16")
+TYPES = (*FLOAT_TYPES, "int8", "int4")
+WEIGHT_ONLY_TYPES = ("int8-weight-only", "int4-weight-only")
 CORES = sorted(os.sched_getaffinity(0))
 THREADS = tuple(sorted({1, len(CORES)}))
 LAYER_COUNTS = (1, 32)
@@ -32,6 +34,10 @@ class Part:
     def cell_count(self) -> int:
         return len(self.blocks) * len(self.threads) * len(self.tokens)
 
+    def held_to(self, target: str) -> "Part":
+        held = (dataclasses.replace(contestant, target=target) for contestant in self.contestants)
+        return dataclasses.replace(self, contestants=tuple(held))
+
 
 GATE_CONTESTANTS = tuple(
     dataclasses.replace(GLU, name=gate.name, gate=gate) for gate in OTHER_GATES
@@ -40,7 +46,8 @@ F16_CONTESTANTS = tuple(c for c in CONTESTANTS if c.name in ("glu", "glu-out-in"
 
 FULL = {
     "suite": Part(SHAPES, TYPES, THREADS, TOKENS, CONTESTANTS),
-    "gates": Part(MAIN_SHAPE, TYPES, (1,), (1, 8, 32, 128), (GLU, *GATE_CONTESTANTS)),
+    "weight-only": Part(MAIN_SHAPE, WEIGHT_ONLY_TYPES, THREADS, TOKENS, CONTESTANTS),
+    "gates": Part(MAIN_SHAPE, FLOAT_TYPES, (1,), (1, 8, 32, 128), (GLU, *GATE_CONTESTANTS)),
     "f16": Part(MAIN_SHAPE, ("f16",), THREADS, TOKENS, F16_CONTESTANTS),
     "scaling": Part(MAIN_SHAPE, TYPES, THREADS[-1:], (128, 512, 2048, 8192), (GLU,)),
     "compile": Part(MAIN_SHAPE, TYPES, (1,), (), (GLU,)),
@@ -48,6 +55,7 @@ FULL = {
 
 QUICK = {
     "suite": Part(((576, 1536), (2048, 8192)), TYPES, (1,), (1, 8, 128), CONTESTANTS),
+    "weight-only": dataclasses.replace(FULL["weight-only"], threads=(1,), tokens=(1, 32)),
     "gates": dataclasses.replace(FULL["gates"], types=("bf16",), tokens=(32,)),
     "f16": dataclasses.replace(FULL["f16"], threads=(1,), tokens=(1, 32)),
     "scaling": dataclasses.replace(FULL["scaling"], types=("bf16",), tokens=(128, 2048)),

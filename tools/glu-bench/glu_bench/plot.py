@@ -17,6 +17,8 @@ STYLES: dict[str, dict[str, Any]] = {
     "glu-in-out": {"color": "#86c3ee", "marker": ">"},
     "onednn": {"color": "#d55e00", "marker": "s", "linestyle": "--"},
     "onnxruntime": {"color": "#009e73", "marker": "D", "linestyle": "--"},
+    "ggml": {"color": "#e69f00", "marker": "v", "linestyle": "--"},
+    "openvino": {"color": "#000000", "marker": "+", "linestyle": "--"},
     "torch-compile": {"color": "#cc79a7", "marker": "^", "linestyle": "--"},
     "torch-eager": {"color": "#777777", "marker": "x", "linestyle": "--"},
 }

@@ -9,7 +9,8 @@ import numpy as np
 import numpy.typing as npt
 
 from .gates import Array, Gate
-from .suite import Block, Orientation
+from .quantized import QuantizedMatrix
+from .suite import Block, Orientation, Quantization
 
 DTYPES: dict[str, Any] = {"f32": np.float32, "bf16": ml_dtypes.bfloat16, "f16": np.float16}
 
@@ -18,6 +19,10 @@ def project(x: Array, weight: npt.NDArray[Any]) -> Array:
     """x @ weight.T in float64, with only a slice of the weight widened at a time."""
     slices = np.array_split(weight, math.ceil(len(weight) / 256))
     return np.hstack([x @ rows.astype(np.float64).T for rows in slices])
+
+
+def read_matrix(path: Path | str, type: str, rows: int, columns: int) -> npt.NDArray[Any]:
+    return np.fromfile(path, DTYPES[type], rows * columns).reshape(rows, columns)
 
 
 def sample_rows(tokens: int) -> list[int]:
@@ -38,7 +43,7 @@ class Problem:
         def normal(rows: int, columns: int, deviation: float) -> npt.NDArray[Any]:
             values = random.standard_normal((rows, columns), dtype=np.float32)
             values *= deviation
-            return values.astype(DTYPES[block.type], copy=False)
+            return values.astype(DTYPES[block.input_type], copy=False)
 
         # Scaled so that the activation sees values of about 1, as in a trained model.
         self._weights = {
@@ -46,13 +51,29 @@ class Problem:
             "value": normal(block.hidden, block.width, block.width**-0.5),
             "down": normal(block.width, block.hidden, block.hidden**-0.5),
         }
+        if quantization := block.quantization:
+            self._quantized_paths = [
+                path for name in self._weights for path in self._quantize(name, quantization)
+            ]
         x = normal(max(token_counts), block.width, 1)
         self.input_path.write_bytes(x.tobytes())
         sample = x[self._rows].astype(np.float64)
         self._gate_sums = project(sample, self._weights["gate"])
         self._value_sums = project(sample, self._weights["value"])
 
+    def _quantize(self, name: str, quantization: Quantization) -> list[Path]:
+        """Writes a weight's codes and scales, and replaces it by what they mean."""
+        matrix = QuantizedMatrix.nearest(self._weights[name], quantization)
+        self._weights[name] = matrix.decode()
+        codes, scales = self.folder / f"{name}.codes", self.folder / f"{name}.scales"
+        codes.write_bytes(matrix.code_bytes().tobytes())
+        scales.write_bytes(matrix.scales.tobytes())
+        return [codes, scales]
+
     def weight_paths(self, orientation: Orientation) -> list[Path]:
+        """Quantized weights are [out, in] for everybody."""
+        if self.block.quantization:
+            return self._quantized_paths
         paths = [self.folder / f"{name}.{orientation}" for name in self._weights]
         for path, weight in zip(paths, self._weights.values(), strict=True):
             if not path.exists():
@@ -65,7 +86,7 @@ class Problem:
             hidden = gate.reference(self._gate_sums) * self._value_sums
             results = project(hidden, self._weights["down"])
             self._expected[gate] = dict(zip(self._rows, results, strict=True))
-        actual = np.fromfile(output, DTYPES[self.block.type]).reshape(tokens, self.block.width)
+        actual = read_matrix(output, self.block.input_type, tokens, self.block.width)
         if not np.isfinite(actual).all():
             return math.inf
         rows = sample_rows(tokens)

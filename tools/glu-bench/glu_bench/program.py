@@ -1,9 +1,15 @@
-"""Writes the block as a front end would: plain linalg on tensors, one op for each step."""
+"""Writes the block as a front end would: plain linalg on tensors, one op for each step.
 
+A block with quantized weights is written as the one op that holds them.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .gates import Gate
-from .suite import Block, Orientation
+from .suite import GROUP_FEATURES, Block, Orientation, Quantization
+
+WEIGHT_NAMES = ("gate", "value", "down")
 
 
 @dataclass(frozen=True)
@@ -80,12 +86,47 @@ class Writer:
         element = x.element
         gates = self.linear(x, weights[0], orientation)
         if gate.ops:
-            ops = [f"{op.strip()} : {element}" for op in gate.ops.splitlines() if op.strip()]
-            gates = self.elementwise({"%g": gates}, ops, element)
+            gates = self.elementwise({"%g": gates}, typed_ops(gate, element), element)
         values = self.linear(x, weights[1], orientation)
         product = f"%a = arith.mulf %g, %v : {element}"
         hidden = self.elementwise({"%g": gates, "%v": values}, [product], element)
         return self.linear(hidden, weights[2], orientation)
+
+    def quantized_block(
+        self, x: Matrix, weights: list[Matrix], gate: Gate, quantization: Quantization
+    ) -> Matrix:
+        """`weights` are the codes and the scales of each matrix."""
+        layout = (
+            f"out_in as <ui{quantization.bits}, [<scale, group = {GROUP_FEATURES}>], "
+            f"per_byte = {quantization.per_byte}, zero = {quantization.zero}>"
+        )
+        operands = zip(WEIGHT_NAMES, weights[::2], weights[1::2], strict=True)
+        init = self.empty(None, x.columns, x.element)
+        lines = [
+            f"glu.ffn {x}",
+            *(f"  {name}<{layout}>({codes}, {scales})" for name, codes, scales in operands),
+            f"  outs({init}) hidden {{",
+            "^bb0(%g: f32, %v: f32):",
+            *(f"  {op}" for op in typed_ops(gate, "f32")),
+            f"  %h = arith.mulf {'%a' if gate.ops else '%g'}, %v : f32",
+            "  glu.yield %h : f32",
+            f"}} -> {init.type}",
+        ]
+        return self.define(init, "\n  ".join(lines))
+
+
+def typed_ops(gate: Gate, element: str) -> list[str]:
+    return [f"{op.strip()} : {element}" for op in gate.ops.splitlines() if op.strip()]
+
+
+def declare_weights(block: Block, orientation: Orientation, layer: int) -> Iterator[Matrix]:
+    for name, shape in zip(WEIGHT_NAMES, block.weight_shapes(orientation), strict=True):
+        if block.quantization:
+            codes, scales = block.quantization.stored_shapes(*shape)
+            yield Matrix(f"%{name}{layer}", *codes, "i8")
+            yield Matrix(f"%{name}_scales{layer}", *scales, "f16")
+        else:
+            yield Matrix(f"%{name}{layer}", *shape, block.type)
 
 
 def ins(*matrices: Matrix) -> str:
@@ -95,16 +136,15 @@ def ins(*matrices: Matrix) -> str:
 
 def write_program(block: Block, gate: Gate, orientation: Orientation, layers: int = 1) -> str:
     """`main` takes the tokens, then the gate, value and down matrix of each layer."""
-    shapes = block.weight_shapes(orientation)
-    x = Matrix("%x", None, block.width, block.type)
+    x = Matrix("%x", None, block.width, block.input_type)
     arguments = [x]
     writer = Writer(x)
     for layer in range(layers):
-        weights = [
-            Matrix(f"%{name}{layer}", *shape, block.type)
-            for name, shape in zip(("gate", "value", "down"), shapes, strict=True)
-        ]
+        weights = list(declare_weights(block, orientation, layer))
         arguments += weights
-        x = writer.block(x, weights, gate, orientation)
+        if block.quantization:
+            x = writer.quantized_block(x, weights, gate, block.quantization)
+        else:
+            x = writer.block(x, weights, gate, orientation)
     body = "\n  ".join([*writer.lines, f"return {x}"])
     return f"func.func @main({', '.join(map(str, arguments))}) -> {x.type} {{\n  {body}\n}}\n"

@@ -42,6 +42,8 @@ def setup(contestant: Contestant, block: Block, threads: int, layers: int = 1) -
         "threads": threads,
         "program": write_program(block, contestant.gate, contestant.orientation, layers),
         "prepare": contestant.prepare,
+        "round_activations": block.operand_type == "int8",
+        "target": contestant.target,
         "weights": [],
         "copies": 0,
     }
@@ -70,9 +72,10 @@ class Race(contextlib.ExitStack):
         message = setup(contestant, self._problem.block, self._threads) | {
             "weights": list(map(str, self._problem.weight_paths(contestant.orientation))),
             "copies": self._copies,
+            "tools": str(tools),
         }
         with self._dropping_on_error(contestant):
-            worker = Worker(contestant.command(tools), self._threads)
+            worker = Worker(contestant.command(tools), self._threads, contestant.target)
             self.callback(worker.close)
             worker.ask(**message)
             self._workers[contestant] = worker
@@ -96,7 +99,7 @@ class Race(contextlib.ExitStack):
             with self._dropping_on_error(contestant):
                 worker.ask(do="save", path=str(output))
                 error = self._problem.error(output, cell.tokens, contestant.gate)
-                if error > TOLERANCES[cell.block.type]:
+                if error > TOLERANCES[cell.block.operand_type]:
                     cell.missing[contestant.name] = f"wrong result, with an error of {error:.1e}"
                     continue
                 times = rounds[contestant]

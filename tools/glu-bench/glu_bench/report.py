@@ -45,7 +45,7 @@ def cell_table(title: str, note: str, cells: list[Cell], columns: list[Column]) 
 
 
 def time_column(name: str) -> Column:
-    return name, lambda cell: duration(cell.ms(name))
+    return name, lambda cell: duration(cell.ms(name)) if name in cell.entered else "-"
 
 
 def share_of(results: Results, name: str) -> Measure:
@@ -60,9 +60,14 @@ def share_column(results: Results) -> Column:
     return "Share of roofline", lambda cell: percent(results.roofline_share(cell, GLU.name))
 
 
-def prepared_summary(results: Results) -> str:
+def scores(results: Results, part: str, title: str) -> str:
+    groups: dict[tuple[str, object], list[Cell]] = dict(
+        by_type_and_threads(results.part(part)).items()
+    )
+    if len(groups) > 1:
+        groups["all", "all"] = results.part(part)
     return table(
-        "Prepared weights",
+        title,
         "A score is the fastest peer's time over glu's. Means are geometric; "
         "a worst cell is given with its shape and tokens.",
         ["Type", "Threads", "Mean score", "Worst score", "Mean share of roofline", "Worst share"],
@@ -72,7 +77,7 @@ def prepared_summary(results: Results) -> str:
                 *mean_and_worst(cells, lambda cell: cell.score, ratio),
                 *mean_and_worst(cells, share_of(results, GLU.name), percent),
             ]
-            for key, cells in by_type_and_threads(results.part("suite")).items()
+            for key, cells in groups.items()
         ),
     )
 
@@ -103,7 +108,7 @@ def in_place_summary(results: Results) -> str:
 
 def races(results: Results, part: str, title: str) -> str:
     cells = results.part(part)
-    entered = {name for cell in cells for name in (*cell.timings, *cell.missing)}
+    entered = {name for cell in cells for name in cell.entered}
     columns = [
         *(time_column(c.name) for c in CONTESTANTS if c.name in entered),
         ("Roofline", lambda cell: duration(results.roofline_ms(cell))),
@@ -135,6 +140,25 @@ def scaling(results: Results) -> str:
     return cell_table("Many tokens", "glu with prepared weights.", cells, columns)
 
 
+def prepare_times(results: Results) -> str:
+    times: dict[tuple[str, str, int], list[tuple[float, float]]] = {}
+    for cell in results.part("suite"):
+        if timing := cell.timings.get(GLU.name):
+            key = cell.block.shape, cell.block.type, cell.threads
+            times.setdefault(key, []).append((timing.facts["prepare_ms"], timing.facts["copy_ms"]))
+    best = {key: min(pairs) for key, pairs in times.items()}
+    return table(
+        "Preparing weights",
+        "The best time of the block's cells, beside one thread's plain copy of the weights. "
+        "Both read cold weights and write new memory.",
+        ["Shape", "Type", "Threads", "ms", "A copy, ms", "Copies"],
+        (
+            [*key, duration(prepare), duration(copy), ratio(prepare / copy)]
+            for key, (prepare, copy) in best.items()
+        ),
+    )
+
+
 def compile_times(results: Results) -> str:
     return table(
         "Compile time",
@@ -148,11 +172,11 @@ def rooflines(results: Results) -> str:
     def best_and_worst(rates: list[float]) -> str:
         return f"{max(rates) / 1e9:.1f} ({min(rates) / 1e9:.1f})"
 
-    names = ("bytes_per_second", "f32_per_second", "bf16_per_second")
+    names = ("bytes_per_second", "f32_per_second", "bf16_per_second", "int8_per_second")
     return table(
         "Roofline",
         "Measured before each block. Shares are of the best rate; the worst is in brackets.",
-        ["Threads", "Read, GB/s", "f32, GFLOP/s", "bf16, GFLOP/s"],
+        ["Threads", "Read, GB/s", "f32, GFLOP/s", "bf16, GFLOP/s", "int8, GOP/s"],
         (
             [threads, *(best_and_worst(results.rates(threads, name)) for name in names)]
             for threads in results.rooflines
@@ -188,7 +212,12 @@ def missing(results: Results) -> str:
 
 
 def summary(results: Results) -> str:
-    return prepared_summary(results) + in_place_summary(results) + missing(results)
+    return (
+        scores(results, "suite", "Prepared weights")
+        + scores(results, "weight-only", "Quantized weights with float activations")
+        + in_place_summary(results)
+        + missing(results)
+    )
 
 
 def full_report(results: Results) -> str:
@@ -198,9 +227,11 @@ def full_report(results: Results) -> str:
             summary(results),
             rooflines(results),
             races(results, "suite", "Every cell"),
+            races(results, "weight-only", "Every cell with float activations"),
             races(results, "f16", "f16"),
             gates(results),
             scaling(results),
+            prepare_times(results),
             compile_times(results),
             checks(results),
         ]

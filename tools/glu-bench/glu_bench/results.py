@@ -16,7 +16,7 @@ class Timing:
     error: float
     huge_page_share: float
     facts: dict[str, Any]
-    """What the worker says of itself: its version and, for glu, scratch_bytes and compile_ms."""
+    """What the worker says of itself: its version and, for glu, its scratch and set-up times."""
 
 
 @dataclass
@@ -31,6 +31,10 @@ class Cell:
 
     def __str__(self) -> str:
         return f"{self.block.shape} {self.block.type} threads={self.threads} tokens={self.tokens}"
+
+    @property
+    def entered(self) -> set[str]:
+        return {*self.timings, *self.missing}
 
     def ms(self, name: str | None) -> float | None:
         return self.timings[name].ms if name in self.timings else None
@@ -75,7 +79,7 @@ class Results:
     def roofline_ms(self, cell: Cell) -> float:
         """From the best rates of the run, so that a noisy moment cannot lower the bar."""
         # f16 is widened and multiplied as f32.
-        peak = "bf16_per_second" if cell.block.type == "bf16" else "f32_per_second"
+        peak = f"{'f32' if cell.block.type == 'f16' else cell.block.operand_type}_per_second"
         rates = (max(self.rates(cell.threads, name)) for name in ("bytes_per_second", peak))
         return cell.block.roofline_ms(cell.tokens, *rates)
 

@@ -51,7 +51,7 @@ class Runner:
                 if copies > MOST_COPIES:
                     self._progress.write(f"warning: {block.shape} is small enough to stay in cache")
                 with Race(problem, threads, min(copies, MOST_COPIES)) as race:
-                    for contestant in part.contestants:
+                    for contestant in (c for c in part.contestants if c.enters(block)):
                         self._progress.set_description(f"loading {contestant.name}")
                         race.enter(contestant, self._tools)
                     for tokens in part.tokens:

@@ -23,9 +23,18 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from .contestants import AVX2, NATIVE
 from .peers.serve import Message
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "glu-mlir"
+
+# Of oneDNN, which PyTorch and OpenVINO use too, of PyTorch's own kernels, and of its BLAS.
+AVX2_SWITCHES = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "TORCHINDUCTOR_CPP_MARCH": AVX2,
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 
 
 class WorkerError(Exception):
@@ -44,13 +53,14 @@ def environment(threads: int) -> dict[str, str]:
         # NumPy's BLAS has no work in a worker, and its threads would spin.
         "OPENBLAS_NUM_THREADS": "1",
         "TORCHINDUCTOR_CACHE_DIR": str(CACHE / "inductor"),
+        "ORT_DISABLE_TELEMETRY": "1",
         "PYTHONDONTWRITEBYTECODE": "",
         "PYTHONPATH": str(Path(__file__).parents[1]),
     }
 
 
 class Worker:
-    def __init__(self, command: list[str], threads: int) -> None:
+    def __init__(self, command: list[str], threads: int, target: str = NATIVE) -> None:
         self._errors = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         try:
             # In a group of its own, a stopped worker gets SIGHUP if the driver dies.
@@ -60,7 +70,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=self._errors,
                 text=True,
-                env=environment(threads),
+                env=environment(threads) | (AVX2_SWITCHES if target == AVX2 else {}),
                 process_group=0,
             )
         except FileNotFoundError as error:

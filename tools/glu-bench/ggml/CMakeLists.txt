@@ -1,0 +1,18 @@
+# A project of its own, so that ggml gets none of this one's compiler flags.
+cmake_minimum_required(VERSION 3.20)
+project(GgmlPeer C CXX)
+
+set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(BUILD_SHARED_LIBS ON)
+set(GGML_LLAMAFILE ON)
+set(GGML_CPU_REPACK ON)
+if(CPU STREQUAL "x86-64-v3")
+  set(GGML_NATIVE OFF)
+  foreach(feature SSE42 AVX AVX2 BMI2 FMA F16C)
+    set(GGML_${feature} ON)
+  endforeach()
+else()
+  set(GGML_NATIVE ON)
+endif()
+add_subdirectory(${SOURCE} ggml)
