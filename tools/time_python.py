@@ -20,7 +20,8 @@ import numpy as np
 ROOT = Path(__file__).parents[1]
 PROGRAM = (ROOT / "docs/examples/swiglu.mlir").read_text()
 DTYPES = {"f32": np.float32, "bf16": ml_dtypes.bfloat16}
-FRAMEWORKS = ["numpy", "torch", "jax"]
+# JAX is slow to make an array, so it is also timed with a NumPy array as `out`.
+FRAMEWORKS = ["numpy", "torch", "jax", "jax+out"]
 
 
 def find_converter(framework: str) -> Callable[[Any], Any]:
@@ -29,7 +30,7 @@ def find_converter(framework: str) -> Callable[[Any], Any]:
         import torch
 
         return lambda a: torch.tensor(a.astype(np.float32)).to(getattr(torch, a.dtype.name))
-    if framework == "jax":
+    if framework.startswith("jax"):
         import jax
 
         return jax.numpy.asarray
@@ -44,13 +45,18 @@ def draw_arguments(
     return [convert((random.standard_normal(s) / 32).astype(DTYPES[element])) for s in shapes]
 
 
+def choose_out(framework: str, x: Any) -> object:
+    return np.array(x) if framework.endswith("+out") else None
+
+
 def time_empty_call(framework: str, element: str) -> float:
     """The microseconds of a whole call whose kernel has next to nothing to do."""
     program = PROGRAM.replace("576", "2").replace("1536", "2").replace("f32", element)
     function = glu_mlir.compile(program, threads=1)
     arguments = draw_arguments(function, framework, element, tokens=1)
+    out = choose_out(framework, arguments[0])
     return 1e3 * statistics.median(
-        timeit.repeat(lambda: function(*arguments), number=1000, repeat=51)
+        timeit.repeat(lambda: function(*arguments, out=out), number=1000, repeat=51)
     )
 
 
@@ -58,12 +64,13 @@ def time_kernel(framework: str, tokens: int, copies: int) -> float:
     """As glu-run does: the median milliseconds in a second, with the weights taking turns."""
     function = glu_mlir.compile(PROGRAM, prepare=True)
     x, *weights = draw_arguments(function, framework, "f32", tokens)
+    out = choose_out(framework, x)
     bound = [function.bind(*weights) for _ in range(copies)]
     times, deadline = [], time.perf_counter() + 1
     for call in itertools.cycle(bound):
         if (start := time.perf_counter()) > deadline:
             break
-        call(x)
+        call(x, out=out)
         times.append(time.perf_counter() - start)
     return 1e3 * statistics.median(times)
 
@@ -97,15 +104,18 @@ def report_kernel(tokens: int, rounds: int) -> None:
         times["glu-run"].append(milliseconds)
         for framework in FRAMEWORKS:
             times[framework].append(in_new_process(time_kernel, framework, tokens, copies))
-    for name, rounds_ms in times.items():
-        median = statistics.median(rounds_ms)
-        print(f"{name}: {median:.3f} ms, from {min(rounds_ms):.3f} to {max(rounds_ms):.3f}")
+    print(f"glu-run: {statistics.median(times['glu-run']):.3f} ms")
+    # The machine's speed drifts, so each time is compared with glu-run's in its round.
+    for name in FRAMEWORKS:
+        ratios = [ours / its for ours, its in zip(times[name], times["glu-run"], strict=True)]
+        middle = statistics.median(ratios)
+        print(f"{name}: {middle:.2f} times that, from {min(ratios):.2f} to {max(ratios):.2f}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tokens", type=int, help="time the kernel, not an empty call")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
     if options.tokens:
         report_kernel(options.tokens, options.rounds)

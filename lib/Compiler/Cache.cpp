@@ -84,6 +84,22 @@ static std::string serialize(const CompiledModule &compiled) {
   return contents;
 }
 
+/// Readers see the old file or the new one. `llvm::writeToOutput` does the
+/// same, but takes over the signals of the process.
+static void replaceFile(StringRef path, StringRef contents) {
+  int descriptor = -1;
+  SmallString<128> temporary;
+  if (llvm::sys::fs::createUniqueFile(path + "-%%%%%%%%", descriptor,
+                                      temporary))
+    return;
+  llvm::raw_fd_ostream file(descriptor, /*shouldClose=*/true);
+  file << contents;
+  file.close();
+  if (file.has_error() || llvm::sys::fs::rename(temporary, path))
+    llvm::sys::fs::remove(temporary);
+  file.clear_error();
+}
+
 CacheEntry::CacheEntry(StringRef directory, StringRef source,
                        const CompileOptions &options, Target target)
     : target(std::move(target)), path(directory) {
@@ -128,11 +144,7 @@ void CacheEntry::store(const CompiledModule &compiled,
                                         llvm::sys::fs::owner_all))
     return;
 
-  // Writes a temporary file and renames it, so readers see all or nothing.
-  llvm::consumeError(llvm::writeToOutput(path, [&](raw_ostream &file) {
-    file << hash({key, contents}) << '\n' << contents;
-    return llvm::Error::success();
-  }));
+  replaceFile(path, hash({key, contents}) + "\n" + contents);
 
   llvm::CachePruningPolicy policy;
   policy.Interval = policy.Expiration = std::chrono::seconds(0);

@@ -6,13 +6,11 @@
 
 #include "glu/Compiler/Loader.h"
 
+#include "glu/Compiler/ObjectCode.h"
 #include "glu/Conversion/Passes.h"
 #include "glu/Runtime/CudaLaunch.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
-#include "llvm/Support/TargetSelect.h"
-
-#include <mutex>
 
 using namespace mlir;
 using namespace mlir::glu;
@@ -40,8 +38,7 @@ static llvm::Error defineRuntime(llvm::orc::LLJIT &jit) {
 
 llvm::Error LoadedModule::link(const CompiledModule &compiled) {
   // Code from a cache is loaded without anything having been compiled.
-  static std::once_flag initialized;
-  std::call_once(initialized, llvm::InitializeNativeTarget);
+  initializeBackEnds();
 
   if (llvm::Error error = llvm::orc::LLJITBuilder().create().moveInto(jit))
     return error;

@@ -21,8 +21,7 @@
 using namespace mlir;
 using namespace mlir::glu;
 
-static std::unique_ptr<llvm::TargetMachine>
-createTargetMachine(const CpuTarget &target, Location loc) {
+void glu::initializeBackEnds() {
   static std::once_flag initialized;
   std::call_once(initialized, [] {
     llvm::InitializeAllTargetInfos();
@@ -31,7 +30,11 @@ createTargetMachine(const CpuTarget &target, Location loc) {
     llvm::InitializeAllAsmPrinters();
     llvm::InitializeAllAsmParsers();
   });
+}
 
+static std::unique_ptr<llvm::TargetMachine>
+createTargetMachine(const CpuTarget &target, Location loc) {
+  initializeBackEnds();
   llvm::Triple triple(target.triple);
   std::string error;
   const llvm::Target *backEnd =

@@ -13,6 +13,9 @@
 
 namespace mlir::glu {
 
+/// Registers LLVM's back ends, once and safely from any thread.
+void initializeBackEnds();
+
 enum class CodeFormat { LLVMIR, Assembly, Object };
 
 /// Optimizes and compiles the output of `--glu-to-cpu` to position-independent

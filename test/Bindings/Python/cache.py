@@ -4,6 +4,7 @@
 # RUN: rm -rf %t && mkdir %t && cd %t && %python %s
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -44,9 +45,16 @@ def start_process(constant, **environment):
     )
 
 
+def find_caught_signals():
+    """The C library keeps two signals above these for its threads."""
+    return int(re.search(r"SigCgt:\s*(\w+)", Path("/proc/self/status").read_text())[1], 16) % 2**31
+
+
+caught_signals = find_caught_signals()
 folder = use("keys/made/on/demand")
 assert not was_cached(1, cache=False) and not folder.exists()
 assert [was_cached(1), was_cached(1), was_cached(1, threads=3)] == [False, True, True]
+assert find_caught_signals() == caught_signals
 assert folder.stat().st_mode & 0o077 == 0
 assert not any([was_cached(2), was_cached(1, prepare=True), was_cached(1, cache=False)])
 assert not was_cached(1, target="x86-64-v3" if os.uname().machine == "x86_64" else "cortex-a53")
