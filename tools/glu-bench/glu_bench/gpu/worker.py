@@ -84,7 +84,7 @@ class Worker:
             self._pipe.send((job, arguments, keywords))
             result: T = self._await_result()
         except BaseException:
-            self.close()
+            self.close(grace_seconds=0)
             raise
         return result
 
@@ -102,9 +102,11 @@ class Worker:
             culprit, seconds = content
         raise OutOfTimeError if limit < seconds else CrashError(culprit, f"hung for {seconds:g} s")
 
-    def close(self) -> None:
+    def close(self, grace_seconds: float = 5) -> None:
+        """An idle process ends by itself, and cleans up, once its pipe is closed."""
         if self._process:
+            self._pipe.close()
+            self._process.join(grace_seconds)
             self._process.kill()
             self._process.join(SET_UP_SECONDS)
-            self._pipe.close()
             self._process = None
