@@ -57,6 +57,6 @@ def write_plot(results: Results, path: Path) -> None:
     shared.set_ylim(bottom=0)
     shared.yaxis.set_major_formatter(PercentFormatter(1))
     figure.suptitle(f"SwiGLU on {results.cpu}: share of the roofline (higher is faster)")
-    columns = len(lines) if len(shapes) > 3 else 4
+    columns = len(lines) if len(shapes) > 3 else 5
     figure.legend(lines.values(), lines, loc="outside lower center", ncols=columns, frameon=False)
     figure.savefig(path, dpi=100)

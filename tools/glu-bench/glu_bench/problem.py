@@ -25,6 +25,12 @@ def read_matrix(path: Path | str, type: str, rows: int, columns: int) -> npt.NDA
     return np.fromfile(path, DTYPES[type], rows * columns).reshape(rows, columns)
 
 
+def read_floats(block: Block, paths: list[str]) -> list[npt.NDArray[Any]]:
+    """The gate, value and down matrix, from their [out, in] files."""
+    files = zip(paths, block.weight_shapes("out_in"), strict=True)
+    return [read_matrix(path, block.type, *shape) for path, shape in files]
+
+
 def sample_rows(tokens: int) -> list[int]:
     return sorted({0, tokens // 3, tokens // 2, tokens - 1})
 

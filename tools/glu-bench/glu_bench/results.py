@@ -79,7 +79,8 @@ class Results:
     def roofline_ms(self, cell: Cell) -> float:
         """From the best rates of the run, so that a noisy moment cannot lower the bar."""
         # f16 is widened and multiplied as f32.
-        peak = f"{'f32' if cell.block.type == 'f16' else cell.block.operand_type}_per_second"
+        operands = "f32" if cell.block.type == "f16" else cell.block.operand_type
+        peak = f"{operands}_per_second"
         rates = (max(self.rates(cell.threads, name)) for name in ("bytes_per_second", peak))
         return cell.block.roofline_ms(cell.tokens, *rates)
 

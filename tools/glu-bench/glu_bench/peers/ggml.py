@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from ..problem import DTYPES, read_matrix
+from ..problem import DTYPES, read_floats, read_matrix
 from ..quantized import QuantizedMatrix, pad, read_whole_groups
 from ..suite import GROUP_FEATURES, Block
 from .ggml_library import FLOAT_TYPES, TYPES_BY_BITS, ExtraBufferTypes, InitParams, Tensor, load
@@ -52,10 +52,7 @@ def from_quantized(matrix: QuantizedMatrix) -> Matrix:
 def read_weights(block: Block, paths: list[str]) -> list[Matrix]:
     if block.quantization:
         return list(map(from_quantized, read_whole_groups(block, paths)))
-    return [
-        from_floats(block.type, read_matrix(path, block.type, *shape))
-        for path, shape in zip(paths, block.weight_shapes("out_in"), strict=True)
-    ]
+    return [from_floats(block.type, rows) for rows in read_floats(block, paths)]
 
 
 class GgmlBlock:

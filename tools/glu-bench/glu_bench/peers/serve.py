@@ -7,22 +7,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from statistics import median
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from .. import suite
 
 Message = dict[str, Any]
-
-TRIAL_ROUNDS = 5
-TRIAL_MS = 10
-
-
-class Runnable(Protocol):
-    def run(self, copy: int) -> object: ...
-
-
-Candidate = TypeVar("Candidate", bound=Runnable)
 
 
 class Block(Protocol):
@@ -51,19 +40,6 @@ def time_calls(run: Callable[[int], object], copies: Iterator[int], ms: float) -
         run(copy)
         times.append((time.perf_counter() - start) * 1e3)
     return times
-
-
-def choose_fastest(candidates: list[Candidate], copy_count: int) -> Candidate:
-    """Of a peer's set-ups, on cold weights."""
-    copies = itertools.cycle(range(copy_count))
-    trials: dict[Candidate, list[float]] = {candidate: [] for candidate in candidates}
-    for _ in range(TRIAL_ROUNDS):
-        for candidate, times in trials.items():
-            times.append(median(time_calls(candidate.run, copies, TRIAL_MS)))
-        best, *others = sorted(map(min, trials.values()))
-        if all(other > 1.5 * best + TRIAL_MS for other in others):
-            break
-    return min(candidates, key=lambda candidate: min(trials[candidate]))
 
 
 def block_of(setup: Message) -> suite.Block:

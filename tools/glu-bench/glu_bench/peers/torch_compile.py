@@ -6,17 +6,21 @@ made on a busy machine for ever. So the block is compiled with each, and the fas
 """
 
 import gc
+import itertools
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import torch
 from torch._inductor import config
 from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 
-from .serve import Message, choose_fastest, serve
+from .serve import Message, serve, time_calls
 from .torch_eager import SwiGLU, TorchBlock
 
 GEMM_BACKENDS = ("ATEN", "CPP")
+TRIAL_ROUNDS = 5
+TRIAL_MS = 10
 
 
 def compile_graph(module: torch.nn.Module, x: torch.Tensor) -> Any:
@@ -66,6 +70,18 @@ class FrozenGraph:
         """Frees the weights; Inductor never unloads a graph."""
         self.globals.clear()
         self.copies.clear()
+
+
+def choose_fastest(graphs: list[FrozenGraph], copy_count: int) -> FrozenGraph:
+    copies = itertools.cycle(range(copy_count))
+    trials: dict[FrozenGraph, list[float]] = {graph: [] for graph in graphs}
+    for _ in range(TRIAL_ROUNDS):
+        for graph, times in trials.items():
+            times.append(median(time_calls(graph.run, copies, TRIAL_MS)))
+        best, runner_up = sorted(map(min, trials.values()))
+        if runner_up > 1.5 * best + TRIAL_MS:
+            break
+    return min(graphs, key=lambda graph: min(trials[graph]))
 
 
 class CompiledBlock(TorchBlock):
