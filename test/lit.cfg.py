@@ -50,6 +50,7 @@ PACKAGES = [
     "matplotlib",
     "ml_dtypes",
     "numpy",
+    "peft",
     "safetensors",
     "timm",
     "torch",

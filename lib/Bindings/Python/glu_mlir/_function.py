@@ -125,6 +125,11 @@ class Function:
         prepared = self._kernel.pack(arguments) if self._prepared is None else self._prepared
         return self._kernel.main.call(arguments + prepared, out)
 
+    def call_prepared(self, *arrays: object) -> Any:
+        """For a caller that keeps the packed weights itself: takes every argument, with None for
+        each that `is_unread`, followed by the `prepared` arrays of a bound function."""
+        return self._kernel.main.call(arrays, None)
+
     def bind(self, *arrays: object) -> "Function":
         """A function of the leading arguments, with `arrays` as the trailing ones.
 

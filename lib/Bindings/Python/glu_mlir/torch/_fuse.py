@@ -1,0 +1,103 @@
+"""Installs kernels in a model, and removes them."""
+
+from collections import Counter
+
+import torch
+from torch import Tensor, nn
+
+from . import _freeze
+from ._forward import FusedForward
+from ._refusal import Refusal
+from ._report import Report
+from ._search import Block, Search
+from ._trace import fetch, list_tensors, plain_inference
+
+
+def fuse_(model: nn.Module, *, linears: bool = False, freeze: bool = False) -> Report:
+    """Runs the gated blocks of `model` on compiled kernels, and says which.
+
+    A call that needs gradients, or whose block has changed since, takes the original forward.
+    Calling `fuse_` again starts afresh from the model as it is then.
+
+    Args:
+        model: Changed in place.
+        linears: Also take over each `nn.Linear` outside the blocks.
+        freeze: Replace the weights by a form that the kernels read faster. After that, only
+            `load_state_dict` can write to them.
+    """
+    unfuse_(model)
+    search = Search(model)
+    search.find_blocks()
+    if linears:
+        search.find_linears()
+
+    shared = _find_shared(model, list(search.blocks)) if freeze else set()
+    report = Report()
+    for name, module in model.named_modules():
+        if reason := search.reasons.get(module):
+            report.skipped[name] = reason
+        if block := search.blocks.get(module):
+            notes = [block.kernel.program.describe()]
+            if freeze:
+                notes.append(_try_to_freeze(block, shared))
+            module.forward = forward = FusedForward(module, block.trace)
+            if not any(part.training for part in module.modules()):
+                forward.assume_unchanged()
+            report.kernels[name] = ", ".join(notes)
+    return report
+
+
+def unfuse_(model: nn.Module) -> None:
+    """Gives `model` its original forwards and ordinary weights again."""
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"expected a torch.nn.Module, not {type(model).__name__}")
+    for module in model.modules():
+        _freeze.thaw(module)
+        for name, value in list(vars(module).items()):
+            if isinstance(value, FusedForward) and name == "forward":
+                del module.forward
+            elif isinstance(value, FusedForward):
+                # Somebody has wrapped the forward since, and keeps ours under this name.
+                setattr(module, name, value.__wrapped__)
+
+
+def _find_shared(model: nn.Module, blocks: list[nn.Module]) -> set[int]:
+    """The ids of the tensors whose memory has a second reader, as a tied embedding's has."""
+    readers = Counter(id(weight) for block in blocks for weight in block.parameters())
+    shared = {key for key, count in readers.items() if count > 1}
+    spans = sorted(
+        (value.data_ptr(), value.data_ptr() + _extent(value), id(value))
+        for value in list_tensors(model).values()
+        if type(value) in (Tensor, nn.Parameter) and value.layout == torch.strided
+    )
+    furthest_end, furthest = 0, 0
+    for begin, end, key in spans:
+        if begin < furthest_end:
+            shared |= {key, furthest}
+        if end > furthest_end:
+            furthest_end, furthest = end, key
+    return shared
+
+
+def _extent(tensor: Tensor) -> int:
+    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return (last + 1) * tensor.itemsize
+
+
+def _try_to_freeze(block: Block, shared: set[int]) -> str:
+    paths = block.trace.weights
+    weights = [fetch(block.module, path) for path in paths]
+    try:
+        packing = block.kernel.packing
+        for index in packing.layouts:
+            if type(weights[index]) is not nn.Parameter:
+                raise Refusal(f"{paths[index]} is not a parameter")
+            if id(weights[index]) in shared:
+                raise Refusal(f"{paths[index]} is shared with another module")
+    except Refusal as refusal:
+        return f"not frozen: {refusal}"
+    with plain_inference(block.trace.input.device):
+        for index, frozen in packing.prepare(weights):
+            owner, _, name = paths[index].rpartition(".")
+            _freeze.freeze(block.module.get_submodule(owner), name, frozen)
+    return "frozen"

@@ -1,0 +1,89 @@
+"""Notices at each call whether anything that a forward may read has been replaced."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from itertools import repeat
+from operator import attrgetter, getitem
+
+from torch import Tensor, nn
+from torch._C._dynamo.guards import dict_version
+
+from ._reach import Container, Reach
+from ._refusal import Refusal
+
+_get_type = attrgetter("dtype", "shape", "device")
+
+
+def _list_contents(containers: Iterable[Container]) -> list[object]:
+    contents: list[object] = []
+    for container in containers:
+        contents += container
+        contents += container.values() if isinstance(container, dict) else ()
+        # This marks the end, or a move to the next container would go unseen.
+        contents.append(container)
+    return contents
+
+
+class Snapshot:
+    """Compares identities, and the types of tensors. Kernels read their values afresh.
+
+    The check runs on caches that the last kernel has flushed, so it avoids a line of Python for
+    each value, and looks into the dicts only when one has been written to.
+    """
+
+    def __init__(self, module: nn.Module) -> None:
+        reach = Reach(module)
+        self._dicts = [each for each in reach.containers if isinstance(each, dict)]
+        self._sequences = [each for each in reach.containers if not isinstance(each, dict)]
+        self._owners = [owner for owner, _ in reach.attributes]
+        self._attributes = [name for _, name in reach.attributes]
+        self._scopes = list(reach.variables.values())
+        self._variables = [name for _, name in reach.variables]
+        self._tensors = [each for each in reach.tensors if type(each) in (Tensor, nn.Parameter)]
+
+        self._classes = reach.classes
+        # While these live, no other object gets their ids.
+        self._items, self._reach = _list_contents(self._dicts), reach
+        self._stamps = self._stamp()
+
+    def _stamp(self) -> list[object]:
+        return [
+            *map(dict_version, self._dicts),
+            *map(id, _list_contents(self._sequences) if self._sequences else ()),
+            *map(id, map(getattr, self._owners, self._attributes, repeat(None))),
+            *map(id, map(getitem, self._scopes, self._variables)),
+            *map(len, self._classes),
+            *map(_get_type, self._tensors),
+        ]
+
+    def is_current(self) -> bool:
+        try:
+            stamps = self._stamp()
+        except KeyError:
+            return False
+        if stamps == self._stamps:
+            return True
+        count, items = len(self._dicts), _list_contents(self._dicts)
+        if stamps[count:] != self._stamps[count:] or [*map(id, items)] != [*map(id, self._items)]:
+            return False
+        self._stamps = stamps
+        return True
+
+    @contextmanager
+    def refusing_changes(self) -> Iterator[None]:
+        """A kernel would not repeat what a forward stores. Takes that out again, and refuses."""
+        containers = [*self._dicts, *self._sequences]
+        copies = list(map(copy, containers))
+        try:
+            yield
+        finally:
+            if not self.is_current():
+                for container, contents in zip(containers, copies, strict=True):
+                    container.clear()
+                    if isinstance(container, list | deque):
+                        container.extend(contents)
+                    else:
+                        container.update(contents)
+                raise Refusal("its forward changes Python state")

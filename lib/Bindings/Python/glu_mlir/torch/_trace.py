@@ -1,0 +1,202 @@
+"""Records the operations of a forward, without data and for any number of tokens.
+
+Recording takes milliseconds and exporting most of a second. Modules with equal traces share one
+export, and a module whose trace is still the same still computes the same.
+"""
+
+import hashlib
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import torch
+from torch import SymInt, Tensor, nn
+from torch._functorch import config as functorch_config
+from torch._subclasses import FakeTensor, FakeTensorMode, fake_tensor
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, ShapeEnv
+from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_hooks
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+from ._frozen import FrozenWeight
+from ._reach import Transparent
+from ._refusal import Refusal, first_line
+from ._snapshot import Snapshot
+from .export import Substitution
+from .inputs import InputType
+
+MAX_RANK = 8
+_NEEDS_DATA = "its forward depends on the values in a tensor or on the number of tokens"
+
+#: PyTorch's tracing keeps state in globals.
+tracing_lock = threading.RLock()
+
+
+class Misfit(Refusal):
+    """The forward does not take this input; it may take another."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    input: InputType
+    #: Of the operations, their constants and the types of their operands.
+    digest: str
+    #: The attribute paths of the tensors that it reads, in the order of their first use.
+    weights: tuple[str, ...]
+
+
+def run_original(module: nn.Module, x: Tensor) -> Tensor:
+    result: Tensor = type(module).forward(module, x)
+    return result
+
+
+def fetch(module: nn.Module, path: str) -> Tensor:
+    value: Any = module
+    for name in path.split("."):
+        value = getattr(value, name)
+    tensor: Tensor = value
+    return tensor
+
+
+@contextmanager
+def plain_inference(device: torch.device) -> Iterator[None]:
+    """The conditions under which a kernel stands for a forward, whatever the caller's are."""
+    with (
+        torch.inference_mode(False),
+        torch.no_grad(),
+        torch.autocast(device.type, enabled=False),
+        # The first call may come while torch.compile is tracing the model.
+        torch._guards.tracing(None),
+    ):
+        yield
+
+
+@contextmanager
+def _silenced(logger: logging.Logger) -> Iterator[None]:
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
+
+
+@cache
+def _symbolic_tokens() -> tuple[ShapeEnv, FakeTensorMode, list[SymInt]]:
+    """Sizes with no value, so that a branch on one raises. Reuse lets PyTorch's caches hit."""
+    shapes = ShapeEnv()
+    with shapes.ignore_fresh_unbacked_symbols():
+        tokens = [shapes.create_unbacked_symint() for _ in range(MAX_RANK)]
+    for size in tokens:
+        shapes.constrain_symbol_range(size.node.expr, 0, 2**62)
+    # Otherwise a forward could hand a null pointer to a kernel of its own.
+    with functorch_config.patch(fake_tensor_allow_unsafe_data_ptr_access=False):
+        return shapes, FakeTensorMode(shape_env=shapes), tokens
+
+
+def list_tensors(module: nn.Module) -> dict[str, Tensor]:
+    """Parameters, buffers and plain attributes, by their paths."""
+    return {
+        f"{prefix}.{name}".lstrip("."): value
+        for prefix, part in module.named_modules()
+        for name, value in (part._parameters | part._buffers | vars(part)).items()
+        if isinstance(value, Tensor)
+    }
+
+
+class _Recorder(TorchDispatchMode):
+    def __init__(self, module: nn.Module, x: Tensor) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.lines: list[str] = []
+        self.weights: dict[str, Tensor] = {}
+        self._paths = {id(tensor): path for path, tensor in list_tensors(module).items()}
+        self._input = x
+        # Holding each tensor keeps its id its own.
+        self._numbers: dict[int, tuple[int, Tensor]] = {}
+        self.describe(x)
+
+    def describe(self, tensor: Tensor) -> str:
+        if not isinstance(tensor, FakeTensor):
+            with torch._C._DisableTorchDispatch():
+                return f"{tensor.tolist()}:{tensor.dtype}"
+        number, _ = self._numbers.setdefault(id(tensor), (len(self._numbers), tensor))
+        return f"%{number}:{tensor.dtype}{list(tensor.shape)}"
+
+    def stand_in(self, tensor: Tensor) -> Tensor:
+        if isinstance(tensor, FakeTensor):
+            return tensor
+        if (path := self._paths.get(id(tensor))) is None:
+            raise Refusal("it reads a tensor that is not an attribute of it or of its parts")
+        if path not in self.weights:
+            if type(tensor) not in (Tensor, nn.Parameter, FrozenWeight):
+                raise Refusal(f"{path} is a {type(tensor).__name__}")
+            if tensor.layout != torch.strided:
+                raise Refusal(f"{path} has the layout {tensor.layout}")
+            if tensor.device != self._input.device:
+                raise Refusal("its tensors are on more than one device")
+            self.weights[path] = torch.empty(tensor.shape, dtype=tensor.dtype, device=tensor.device)
+        return self.weights[path]
+
+    def wrote_to_operand(self) -> bool:
+        return any(tensor._version for tensor in [self._input, *self.weights.values()])
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            raise Refusal(f"its forward calls {op}, which may draw random numbers")
+        if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(op.tags):
+            raise Refusal(_NEEDS_DATA)
+        result = op(*args, **(kwargs or {}))
+        if op.namespace != "prim":
+            self.lines.append(f"{op}{tree_map_only(Tensor, self.describe, (args, kwargs, result))}")
+        return result
+
+
+def _refuse_hooks(module: nn.Module) -> None:
+    """Hooks on `module` itself run around its forward, so they stand in no kernel's way."""
+    if _global_forward_hooks or _global_forward_pre_hooks:
+        raise Refusal("a global forward hook is registered")
+    for name, part in module.named_modules():
+        if name and (part._forward_hooks or part._forward_pre_hooks):
+            raise Refusal(f"{name} has a forward hook")
+        if name and not isinstance(vars(part).get("forward", Transparent()), Transparent):
+            raise Refusal(f"the forward of {name} was replaced")
+
+
+def _run(module: nn.Module, input: InputType) -> _Recorder:
+    shapes, fake_mode, tokens = _symbolic_tokens()
+    try:
+        # PyTorch would log a traceback for each input that was a wrong guess.
+        with plain_inference(input.device), _silenced(fake_tensor.log), fake_mode:
+            x = torch.empty(input.shape(tokens), dtype=input.dtype, device=input.device)
+            with _Recorder(module, x) as recorder, Substitution(recorder.stand_in):
+                result = run_original(module, x)
+    except Refusal:
+        raise
+    except GuardOnDataDependentSymNode as fault:
+        raise Misfit(_NEEDS_DATA) from fault
+    except Exception as fault:  # Other people's code may raise anything.
+        raise Misfit(f"its forward fails on one tensor: {first_line(fault)}") from fault
+    finally:
+        # What a forward has asserted of the sizes must not hold for the next.
+        if shapes.replacements or shapes.num_deferred_runtime_asserts:
+            _symbolic_tokens.cache_clear()
+    if shapes.replacements:
+        raise Misfit("its forward takes only a fixed number of tokens")
+    if not isinstance(result, Tensor):
+        raise Refusal(f"its forward returns a {type(result).__name__}, not one tensor")
+    if recorder.wrote_to_operand():
+        raise Refusal("its forward writes to its input or to a weight")
+    recorder.lines.append(recorder.describe(result))
+    return recorder  # type: ignore[no-any-return]
+
+
+def record(module: nn.Module, input: InputType) -> Trace:
+    _refuse_hooks(module)
+    with tracing_lock, Snapshot(module).refusing_changes():
+        recorder = _run(module, input)
+    operands = [recorder.describe(weight) for weight in recorder.weights.values()]
+    text = "\n".join([str(input), *operands, *recorder.lines])
+    return Trace(input, hashlib.sha256(text.encode()).hexdigest(), tuple(recorder.weights))
