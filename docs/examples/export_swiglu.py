@@ -1,46 +1,25 @@
 """Writes swiglu.mlir: the feed-forward block of SmolLM2-135M, for any number of tokens."""
 
-from functools import partial
+import re
 from pathlib import Path
 
 import torch
-from torch_mlir import fx, ir
+from glu_mlir.torch.export import export, with_weights_as_arguments
 from transformers import LlamaConfig
 from transformers.models.llama.modeling_llama import LlamaMLP
 
 
-class WeightsAsArguments(torch.nn.Module):
-    """Keeps the weights out of the exported file."""
-
-    def __init__(self, block: torch.nn.Module) -> None:
-        super().__init__()
-        self.names = [name for name, _ in block.named_parameters()]
-        self.call = partial(torch.func.functional_call, block)
-
-    def forward(self, x: torch.Tensor, weights: list[torch.Tensor]) -> torch.Tensor:
-        y: torch.Tensor = self.call(dict(zip(self.names, weights, strict=True)), (x,))
-        return y
-
-
-def export() -> str:
+def export_block() -> str:
     config = LlamaConfig(hidden_size=576, intermediate_size=1536, num_attention_heads=9)
     block = LlamaMLP(config)  # type: ignore[no-untyped-call, unused-ignore]
-    model = WeightsAsArguments(block)
-    weights = [weight.detach() for weight in block.parameters()]
-    module = fx.export_and_import(
-        model,
-        torch.randn(8, 576),
-        weights,
-        output_type="linalg-on-tensors",
-        dynamic_shapes=({0: torch.export.Dim("tokens")}, [None] * len(weights)),
-    )
+    names, weights = zip(*block.named_parameters(), strict=True)
+    inputs = [torch.randn(8, 576), *(weight.detach() for weight in weights)]
+    text = export(with_weights_as_arguments(block, weights), inputs, dynamic_dims=[0])
     # With these names, `glu-run --weights` finds the matrices in a checkpoint.
-    with module.context:
-        names = [ir.DictAttr.get({"glu.name": ir.StringAttr.get(name)}) for name in model.names]
-        main = module.body.operations[0]
-        main.attributes["arg_attrs"] = ir.ArrayAttr.get([ir.DictAttr.get({}), *names])
-    return str(module)
+    for number, name in enumerate(names, 1):
+        text = re.sub(rf"%arg{number}: tensor<\w+>", rf'\g<0> {{glu.name = "{name}"}}', text)
+    return text
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("swiglu.mlir").write_text(export())
+    Path(__file__).with_name("swiglu.mlir").write_text(export_block())

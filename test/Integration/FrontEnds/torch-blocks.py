@@ -1,6 +1,6 @@
 """Each form of the block, through torch-mlir's linalg and through its TOSA."""
 
-# REQUIRES: torch_mlir
+# REQUIRES: glu_mlir, torch_mlir
 # RUN: %python %s %t
 
 import sys
@@ -75,7 +75,7 @@ class Block(torch.nn.Module):
 torch.manual_seed(0)
 for function, shapes, expected in FORMS:
     inputs = tuple(torch.randn(shape) / 2 for shape in [(2, 5, D), *shapes])
-    routes = {"linalg": {"dynamic_dim": 1}, "tosa": {"output_type": "tosa"}}
+    routes = {"linalg": {"dynamic_dims": (1,)}, "tosa": {"output_type": "tosa"}}
     for route, options in routes.items():
         program = Program(Path(sys.argv[1], f"{function.__name__}-{route}"))
         program.export(Block(function), inputs, **options)

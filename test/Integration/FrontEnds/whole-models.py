@@ -1,6 +1,6 @@
 """Each layer of a whole model gets one glu.ffn, the rest stays, and the logits are PyTorch's."""
 
-# REQUIRES: torch_mlir, transformers
+# REQUIRES: glu_mlir, torch_mlir, transformers
 # RUN: %python %s %t
 
 import re

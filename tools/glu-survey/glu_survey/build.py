@@ -3,10 +3,11 @@
 import importlib
 import inspect
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
+from glu_mlir.torch.inputs import InputType, guess_inputs, required_parameters
 from torch import Tensor, nn
 from transformers import PreTrainedConfig
 
@@ -67,13 +68,8 @@ def _configs(candidate: Candidate, annotation: object) -> Iterator[Any]:
                 yield each
 
 
-def _required(function: Callable[..., object]) -> list[inspect.Parameter]:
-    parameters = inspect.signature(function).parameters.values()
-    return [p for p in parameters if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
-
-
 def _arguments(candidate: Candidate, cls: type[nn.Module]) -> Iterator[dict[str, object]]:
-    required = _required(cls)
+    required = required_parameters(cls)
     arguments = {p.name: _look_up(OTHER_ARGUMENTS | SIZES, p.name) for p in required}
     arguments |= candidate.options
     optional = filter(ESSENTIAL.search, inspect.signature(cls).parameters)
@@ -87,15 +83,14 @@ def _arguments(candidate: Candidate, cls: type[nn.Module]) -> Iterator[dict[str,
 
 
 def _inputs(block: nn.Module) -> Iterator[tuple[Tensor, ...]]:
-    count = len(_required(block.forward))
+    count = len(required_parameters(block.forward))
     if len(inspect.signature(block.forward).parameters) == 3:
         routes = torch.rand(TOKENS, EXPERTS).topk(2)
         yield torch.randn(TOKENS, WIDTH), routes.indices, routes.values
-    sizes = [size for weight in block.parameters() for size in reversed(weight.shape)]
-    for width in dict.fromkeys([WIDTH, *sizes[:4]]):
-        images = [(2, width, TOKENS), (2, width, 3, TOKENS), (1, 2, 3, TOKENS, width)]
-        for shape in [(2, TOKENS, width), (2 * EXPERTS, width), *images]:
-            yield tuple(torch.randn(shape) for _ in range(max(count, 1)))
+    usual = InputType(3, -1, WIDTH, torch.float32, torch.device("cpu"))
+    for guess in [usual, *guess_inputs(block)]:
+        shape = guess.shape([2 * EXPERTS] if guess.rank == 2 else [2, TOKENS, 3, 4])
+        yield tuple(torch.randn(shape) for _ in range(max(count, 1)))
 
 
 def randomize(module: nn.Module) -> None:

@@ -7,11 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from glu_mlir.torch.export import export
 from torch import Tensor, nn
-from torch._decomp import get_decompositions
 from torch.utils._pytree import tree_leaves
-from torch_mlir import fx
-from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
 
 class ToolError(Exception):
@@ -66,28 +64,14 @@ class Program:
         self,
         module: nn.Module,
         inputs: tuple[Tensor, ...],
-        dynamic_dim: int | None = None,
+        dynamic_dims: tuple[int, ...] = (),
         output_type: str = "linalg-on-tensors",
     ) -> "Program":
-        """`dynamic_dim` is one of the first input. NumPy must have the types of all tensors."""
-        # torch-mlir's own tanh GELU has 0.7977 for sqrt(2/pi), which is not PyTorch's function.
-        table = get_decomposition_table() | get_decompositions([torch.ops.aten.gelu])
-        first = None if dynamic_dim is None else {dynamic_dim: torch.export.Dim.DYNAMIC}
-        shapes = ((first, *[None] * len(inputs[1:])),)
+        """`dynamic_dims` are the first input's. NumPy must have the types of all tensors."""
         module = _Importable(module)
         with torch.no_grad():
             outputs = module(*inputs)
-            text = str(
-                fx.export_and_import(
-                    module,
-                    *inputs,
-                    output_type=output_type,
-                    dynamic_shapes=shapes,
-                    decomposition_table=table,
-                )
-            )
-        if extension := re.search(r"tm_tensor\.\w+", text):
-            raise ToolError(f"torch-mlir leaves {extension[0]}, which is not upstream MLIR")
+        text = export(module, inputs, dynamic_dims, output_type)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.source.write_text(text, encoding="utf-8")
         for kind, tensors in [("input", inputs), ("expected", outputs)]:
