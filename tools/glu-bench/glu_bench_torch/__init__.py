@@ -1,0 +1,1 @@
+"""Times glu_mlir.torch inside pretrained models."""
