@@ -10,6 +10,7 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/IntrinsicsAArch64.h"
 #include "llvm/IR/Module.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 
@@ -34,9 +35,10 @@ struct Extension {
 
 constexpr uint32_t kExtendedLeaves = 0x80000000;
 constexpr Extension kXgetbv{"osxsave", 1, 0, Ecx, 27};
+/// On AArch64, the bit is that of Linux's AT_HWCAP.
+constexpr Extension kDotProduct{"dotprod", 0, 0, Eax, 20};
 
-/// A message names the first that is missing. AArch64 code needs none: NEON is
-/// part of its baseline.
+/// A message names the first that is missing.
 constexpr Extension kExtensions[] = {
     {"avx", 1, 0, Ecx, 28, Ymm},     {"avx2", 7, 0, Ebx, 5},
     {"fma", 1, 0, Ecx, 12},          {"f16c", 1, 0, Ecx, 29},
@@ -54,7 +56,17 @@ static bool isX86(const CpuTarget &target) {
   return Triple(target.triple).isX86();
 }
 
-static SmallVector<Extension> getExtensions(const CpuTarget &target) {
+/// All else that AArch64 code uses is part of its baseline.
+static bool usesDotProduct(const Module &module) {
+  return any_of(module, [](const Function &function) {
+    return function.getIntrinsicID() == Intrinsic::aarch64_neon_sdot;
+  });
+}
+
+static SmallVector<Extension> getExtensions(const Module &module,
+                                            const CpuTarget &target) {
+  if (usesDotProduct(module))
+    return {kDotProduct};
   StringMap<bool> present;
   for (const Extension &extension : kExtensions) {
     if (!is_contained(target.features, ("+" + extension.name).str()))
@@ -83,7 +95,7 @@ static void setInstructions(Function &function, const CpuTarget &target,
 }
 
 void mlir::glu::selectInstructions(Module &module, const CpuTarget &target) {
-  SmallVector<Extension> extensions = getExtensions(target);
+  SmallVector<Extension> extensions = getExtensions(module, target);
   for (Function &function : module)
     if (!function.isDeclaration())
       setInstructions(function, target, extensions);
@@ -140,7 +152,16 @@ private:
     return CreateICmpEQ(CreateAnd(word, bits), getInt32(bits));
   }
 
+  Value *readHardwareCapabilities() {
+    constexpr uint64_t kAtHwcap = 16;
+    FunctionCallee getauxval = check.getParent()->getOrInsertFunction(
+        "getauxval", getInt64Ty(), getInt64Ty());
+    return CreateTrunc(CreateCall(getauxval, getInt64(kAtHwcap)), getInt32Ty());
+  }
+
   Value *has(const Extension &extension) {
+    if (extension.name == kDotProduct.name)
+      return hasBits(readHardwareCapabilities(), 1U << extension.bit);
     // Past the last leaf of a range, `cpuid` answers with another leaf.
     Value *last = cpuid(extension.leaf & kExtendedLeaves, 0, Eax);
     Value *word = cpuid(extension.leaf, extension.subleaf, extension.word);
@@ -199,7 +220,7 @@ static void emitGuard(Function &guard, Function &entry, Function &check,
 }
 
 void mlir::glu::guardEntryPoints(Module &module, const CpuTarget &target) {
-  SmallVector<Extension> extensions = getExtensions(target);
+  SmallVector<Extension> extensions = getExtensions(module, target);
   if (extensions.empty())
     return;
   auto entries =

@@ -3,6 +3,7 @@ glu_library(GluSchedule
   Geometry.cpp
   GpuGeometry.cpp
   GpuTarget.cpp
+  Neighbours.cpp
   Pack.cpp
   Plan.cpp
   PlanGpu.cpp

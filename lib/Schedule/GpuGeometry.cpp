@@ -23,6 +23,12 @@ SmallVector<GpuOperands, 2> GpuOperands::get(BlockOpInterface op) {
   return all;
 }
 
+bool GpuOperands::areQuantized() const {
+  return llvm::any_of(projection.weights, [](const Weight &weight) {
+    return bool(weight.getQuantization());
+  });
+}
+
 bool GpuOperands::fitTensorCores() const {
   return !inputType.isF32() &&
          llvm::all_of(projection.weights, [&](const Weight &weight) {
@@ -32,7 +38,7 @@ bool GpuOperands::fitTensorCores() const {
 
 bool GpuOperands::fitWgmma() const {
   Order order = projection.weights.front().layout.getOrder();
-  return fitTensorCores() && order != Order::Panels &&
+  return fitTensorCores() && !areQuantized() && order != Order::Panels &&
          llvm::all_of(projection.weights, [&](const Weight &weight) {
            return weight.layout.getOrder() == order &&
                   (order == Order::OutIn || !weight.layout.isInterleaved() ||
@@ -47,8 +53,8 @@ bool GpuOperands::arePaired() const {
   };
   const Weight &gate = projection.weights.front(),
                &value = projection.weights.back();
-  return gate.value == value.value && gate.layout != value.layout &&
-         alternates(gate) && alternates(value);
+  return !areQuantized() && gate.value == value.value &&
+         gate.layout != value.layout && alternates(gate) && alternates(value);
 }
 
 ArrayRef<Weight> GpuOperands::getMatrices() const {
@@ -66,11 +72,32 @@ GpuGeometry::GpuGeometry(GpuTilingAttr tiling, const GpuOperands &operands)
   int64_t padding = usesWgmma() ? 0 : kChunkBytes;
   input = {operands.inputType,     tiling.getTokens(), tiling.getDepth(),
            /*isTransposed=*/false, /*offset=*/0,       padding};
-  for (const Weight &weight : operands.getMatrices())
-    matrices.push_back(
-        {weight.getElementType(), tiling.getUnits() * getColumnStep(),
-         tiling.getDepth(), weight.layout.getOrder() == Order::InOut,
-         (matrices.empty() ? input : matrices.back()).getEnd(), padding});
+  int64_t lines = tiling.getUnits() * getColumnStep();
+  for (const Weight &weight : operands.getMatrices()) {
+    QuantizationAttr codes = weight.getQuantization();
+    stored.push_back({weight.getType().getElementType(), lines,
+                      tiling.getDepth() / (codes ? codes.getPerByte() : 1),
+                      weight.layout.getOrder() == Order::InOut,
+                      (stored.empty() ? input : stored.back()).getEnd(),
+                      padding});
+  }
+
+  matrices = stored;
+  for (auto [matrix, weight] :
+       llvm::zip_equal(matrices, operands.getMatrices())) {
+    QuantizationAttr codes = weight.getQuantization();
+    if (!codes)
+      continue;
+    matrix = {weight.getElementType(),
+              lines,
+              tiling.getDepth(),
+              /*isTransposed=*/false,
+              getRingBytes() + decodedBytes,
+              padding,
+              /*isDecoded=*/true};
+    decodedBytes = matrix.getEnd() - getRingBytes() +
+                   (codes.getTable() ? sizeof(float) << codes.getBits() : 0);
+  }
 }
 
 int64_t GpuGeometry::getFirstColumn(size_t weight) const {
@@ -93,9 +120,9 @@ int64_t GpuGeometry::getAccumulators() const {
 int64_t GpuGeometry::getSharedBytes() const {
   if (usesWgmma())
     return getBarrierOffset() + 2 * tiling.getStages() * kBarrierBytes;
-  return std::max<int64_t>(getRingBytes(), getFeatureWarps() *
-                                               tiling.getTokens() *
-                                               getSumPitch() * sizeof(float));
+  return std::max<int64_t>(getRingBytes() + decodedBytes,
+                           getFeatureWarps() * tiling.getTokens() *
+                               getSumPitch() * sizeof(float));
 }
 
 //===----------------------------------------------------------------------===//
@@ -113,6 +140,13 @@ static LogicalResult verifyWarps(const GpuGeometry &geometry, Refusal refuse) {
     if (!llvm::isPowerOf2_64(size) || size % (granule * warps) != 0)
       return refuse() << "'" << name << "' must be a power of two and a "
                       << "multiple of " << granule * warps;
+  for (const Weight &weight : geometry.operands.projection.weights)
+    if (weight.getQuantization() && weight.layout.isPanels())
+      return refuse() << "quantized panels are for CPUs";
+  if (geometry.operands.areQuantized() &&
+      tiling.getDepth() < kMinQuantizedDepth)
+    return refuse() << "quantized weights need a 'depth' of at least "
+                    << kMinQuantizedDepth;
   if (geometry.getThreads() > 512)
     return refuse() << "a block has at most 16 warps";
   // Only an earlier kernel can reset the counters through which parts meet.
@@ -169,11 +203,6 @@ static LogicalResult verifyTiling(Operation *op, const GpuGeometry &geometry,
 
 LogicalResult glu::verifySchedules(BlockOpInterface op,
                                    const GpuTarget &target) {
-  for (const Projection &projection : op.getProjections())
-    for (const Weight &weight : projection.weights)
-      if (weight.getQuantization())
-        return op.emitOpError(
-            "has quantized weights, which a GPU does not take");
   SmallVector<GpuScheduleAttr> schedules = op.getSchedules<GpuScheduleAttr>();
   if (schedules.empty())
     return op.emitOpError("has no GPU schedules; run --glu-plan-gpu first");

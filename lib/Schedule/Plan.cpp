@@ -129,6 +129,12 @@ static ArrayAttr plan(BlockOpInterface op, const CpuTarget &target) {
   return ArrayAttr::get(op.getContext(), schedules);
 }
 
+static bool readsPanels(BlockOpInterface op) {
+  return llvm::all_of(op.getProjections(), [](const Projection &projection) {
+    return getCommonOrder(projection) == Order::Panels;
+  });
+}
+
 namespace {
 struct PlanPass final : glu::impl::GluPlanPassBase<PlanPass> {
   using Base::Base;
@@ -142,7 +148,8 @@ struct PlanPass final : glu::impl::GluPlanPassBase<PlanPass> {
       if (activations == Activations::Int8)
         op->setAttr(BlockOpInterface::kInt8ActivationsAttr,
                     UnitAttr::get(&getContext()));
-      if (op.getSchedules<ScheduleAttr>().empty())
+      if (op.getSchedules<ScheduleAttr>().empty() ||
+          (op->removeAttr(kTunedForPanelsAttr) && !readsPanels(op)))
         op.setSchedulesAttr(plan(op, *cpu));
       return WalkResult(verifySchedules(op, *cpu));
     });

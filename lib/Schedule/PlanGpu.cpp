@@ -19,6 +19,7 @@ using llvm::divideCeilSigned;
 
 /// Up to here, reading the weights takes longer than any arithmetic.
 constexpr int64_t kFewTokens = 32;
+constexpr int64_t kMaxStages = 8;
 /// Stands in for a size that is not known.
 constexpr int64_t kTypicalSize = 4096;
 
@@ -46,8 +47,13 @@ private:
   Draft planWgmma(GpuTilingAttr fallback) const;
 
   GpuTilingAttr finish(const Draft &draft) const;
-  int64_t getStageBytes(const Draft &draft) const {
-    return GpuGeometry(finish(draft), operands).getStageBytes();
+  int64_t getSharedBytes(const Draft &draft) const {
+    return GpuGeometry(finish(draft), operands).getSharedBytes();
+  }
+  /// Drops stages, down to two, until `draft` fits into `bytes`.
+  void fitStages(Draft &draft, int64_t bytes) const {
+    while (draft.stages > 2 && getSharedBytes(draft) > bytes)
+      --draft.stages;
   }
   int64_t countBlocks(const Draft &draft) const;
   void splitFeatures(Draft &draft) const;
@@ -127,13 +133,11 @@ Draft TilingPlanner::planFewTokens() const {
   int64_t shallowest =
       std::max(kMmaDepth * draft.warps.back(), 128 / weightBytes);
   for (draft.depth = 256; draft.depth > shallowest; draft.depth /= 2)
-    if (draft.stages * getStageBytes(draft) <= budget &&
-        draft.depth < partFeatures)
+    if (getSharedBytes(draft) <= budget && draft.depth < partFeatures)
       break;
-  draft.stages = std::clamp<int64_t>(
-      std::min(budget / getStageBytes(draft),
-               divideCeilSigned(partFeatures, draft.depth) + 1),
-      2, 8);
+  draft.stages =
+      std::min(divideCeilSigned(partFeatures, draft.depth) + 1, kMaxStages);
+  fitStages(draft, budget);
   return draft;
 }
 
@@ -164,12 +168,13 @@ Draft TilingPlanner::planWarps() const {
   for (int64_t side : {128, 64}) {
     // FMA needs more registers for its operands, and so fewer for sums.
     int64_t unitWarps = side == 128 && !isNarrow ? 4 : 2;
-    drafts.push_back({GpuForm::Warps,
-                      {2, unitWarps, 1},
-                      side,
-                      side / weights,
-                      /*depth=*/(isNarrow ? 32 : 16) * 128 / side});
-    splitFeatures(drafts.back());
+    int64_t depth = (isNarrow ? 32 : 16) * 128 / side;
+    Draft draft{GpuForm::Warps, {2, unitWarps, 1}, side, side / weights, depth};
+    if (operands.areQuantized())
+      draft.depth = std::max(depth, kMinQuantizedDepth);
+    fitStages(draft, target.sharedBytes);
+    splitFeatures(draft);
+    drafts.push_back(draft);
   }
   return takeFastest(drafts);
 }
@@ -184,10 +189,8 @@ Draft TilingPlanner::planWgmma(GpuTilingAttr fallback) const {
     Draft draft{form, {}, tileTokens, columns / weights, kSwizzleElements};
     draft.cluster = tokens > tileTokens ? 2 : 1;
     draft.fallback = fallback;
-    for (draft.stages = 8;
-         GpuGeometry(finish(draft), operands).getSharedBytes() >
-         target.sharedBytes;)
-      --draft.stages;
+    draft.stages = kMaxStages;
+    fitStages(draft, target.sharedBytes);
     if (draft.units >= kSwizzleElements)
       drafts.push_back(draft);
   }

@@ -4,22 +4,19 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "glu/Compiler/InputHints.h"
-#include "glu/Compiler/Registration.h"
 #include "glu/Runner/Arguments.h"
 #include "glu/Runner/Files.h"
 #include "glu/Runner/Measurement.h"
 #include "glu/Runner/Reference.h"
+#include "glu/Runner/Tool.h"
+#include "glu/Runner/Tuner.h"
 #include "glu/Runtime/Threads.h"
 #include "glu/Tensor/Errors.h"
 #include "glu/Tensor/Npy.h"
 #include "glu/Tensor/Values.h"
-#include "mlir/IR/Remarks.h"
-#include "mlir/Parser/Parser.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/JSON.h"
-#include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/WithColor.h"
 
 #include <chrono>
@@ -63,7 +60,8 @@ struct Flags {
       cl::desc("An LLVM CPU name such as x86-64-v3, sm_80 or sm_90a (native)")};
   cl::opt<bool> prepare{
       "prepare", own,
-      cl::desc("Pack the weights before the run (on with --benchmark)")};
+      cl::desc(
+          "Pack the weights before the run (on with --benchmark and --tune)")};
   cl::opt<Activations> activations{
       "activations", own, cl::init(Activations::Float),
       cl::desc(
@@ -77,6 +75,9 @@ struct Flags {
   cl::opt<std::string> benchmark{
       "benchmark", own, cl::value_desc("report.json"),
       cl::desc("Time the function and write a report")};
+  cl::opt<std::string> tune{
+      "tune", own, cl::ValueOptional, cl::value_desc("tuned.mlir"),
+      cl::desc("Search for faster schedules, and write the program with them")};
   cl::opt<int64_t> tokens{"tokens", own, cl::init(32), cl::value_desc("n"),
                           cl::desc("Each dynamic size of a random input (32)")};
   cl::opt<uint64_t> seed{"seed", own, cl::value_desc("n"),
@@ -85,15 +86,8 @@ struct Flags {
       "remarks", own, cl::desc("Say what was fused, and what was not and why")};
   cl::opt<bool> guardPages{"guard-pages", own, cl::Hidden,
                            cl::desc("End each tensor at a page that faults")};
-};
 
-/// A failure that a diagnostic has already explained.
-struct Diagnosed : llvm::ErrorInfo<Diagnosed> {
-  static inline char ID; // NOLINT(readability-identifier-naming)
-  void log(raw_ostream &) const override {}
-  std::error_code convertToErrorCode() const override {
-    return llvm::inconvertibleErrorCode();
-  }
+  bool isTuning() const { return tune.getNumOccurrences() > 0; }
 };
 } // namespace
 
@@ -107,8 +101,17 @@ static Error verify(const Flags &flags) {
   if (flags.tolerance.getNumOccurrences() &&
       !(flags.check && flags.tolerance >= 0))
     return makeError("--tolerance needs --check, and must not be negative");
-  if (flags.outputs.empty() && !flags.check && flags.benchmark.empty())
-    return makeError("nothing to do: give --output, --check or --benchmark");
+  bool runs = !flags.outputs.empty() || flags.check || !flags.benchmark.empty();
+  if (flags.isTuning() &&
+      (runs || !flags.inputs.empty() || !flags.weights.empty()))
+    return makeError("--tune makes its own inputs and only writes the program; "
+                     "run that afterwards");
+  if (flags.isTuning() &&
+      (GpuTarget::isGpuName(flags.target) || flags.tokens == 0))
+    return makeError("--tune needs a CPU target and at least one token");
+  if (!runs && !flags.isTuning())
+    return makeError(
+        "nothing to do: give --output, --check, --benchmark or --tune");
   return Error::success();
 }
 
@@ -121,6 +124,18 @@ static ArgumentSources getSources(const Flags &flags) {
   if (flags.check || !flags.benchmark.empty())
     sources.seed = flags.seed;
   return sources;
+}
+
+static CompileOptions getCompileOptions(const Flags &flags,
+                                        func::FuncOp entry) {
+  CompileOptions options;
+  options.entry = entry.getName();
+  options.target = flags.target;
+  options.activations = flags.activations;
+  options.prepareWeights = flags.prepare.getNumOccurrences()
+                               ? flags.prepare
+                               : !flags.benchmark.empty() || flags.isTuning();
+  return options;
 }
 
 static Error check(const Flags &flags, func::FuncOp entry,
@@ -204,19 +219,13 @@ static Error run(const Flags &flags, func::FuncOp entry) {
   if (!arguments)
     return arguments.takeError();
 
-  CompileOptions compileOptions;
-  compileOptions.entry = entry.getName();
-  compileOptions.target = flags.target;
-  compileOptions.activations = flags.activations;
-  compileOptions.prepareWeights =
-      flags.prepare.getNumOccurrences() ? flags.prepare : reportFile != nullptr;
   auto start = std::chrono::steady_clock::now();
-  std::unique_ptr<Executable> executable =
-      Executable::compile(entry->getParentOfType<ModuleOp>(), compileOptions);
+  std::unique_ptr<Executable> executable = Executable::compile(
+      entry->getParentOfType<ModuleOp>(), getCompileOptions(flags, entry));
   std::chrono::duration<double, std::milli> compileTime =
       std::chrono::steady_clock::now() - start;
   if (!executable)
-    return llvm::make_error<Diagnosed>();
+    return makeDiagnosedError();
 
   Expected<Invocation> invocation = executable->bind(*arguments, options);
   if (Error error = invocation ? invocation->run() : invocation.takeError())
@@ -236,40 +245,21 @@ static Error run(const Flags &flags, func::FuncOp entry) {
   return files.commit();
 }
 
-static Error parseAndRun(const Flags &flags) {
-  if (Error error = verify(flags))
+static Error tune(const Flags &flags, func::FuncOp entry) {
+  OutputFiles files;
+  raw_ostream *output = &llvm::outs();
+  if (!flags.tune.empty())
+    if (Error error = files.add(flags.tune).moveInto(output))
+      return error;
+
+  TuneOptions options{getCompileOptions(flags, entry), {}, std::nullopt};
+  options.run.threads = flags.threads;
+  if (flags.tokens.getNumOccurrences())
+    options.tokens = flags.tokens;
+  if (Error error = tuneSchedules(entry, options, llvm::errs()))
     return error;
-  auto source = flags.program == "-"
-                    ? llvm::errorOrToExpected(llvm::MemoryBuffer::getSTDIN())
-                    : readFile(flags.program);
-  if (!source)
-    return llvm::createFileError(flags.program, source.takeError());
-  // Shared, so that the resources of a bytecode file are used where they lie.
-  auto sources = std::make_shared<llvm::SourceMgr>();
-  sources->AddNewSourceBuffer(std::move(*source), SMLoc());
-
-  DialectRegistry registry;
-  registerDialects(registry);
-  registerInputHints(registry);
-  MLIRContext context(registry);
-  context.printOpOnDiagnostic(false);
-  SourceMgrDiagnosticHandler handler(*sources, &context);
-  remark::RemarkCategories categories;
-  categories.passed = categories.missed = "glu.*";
-  if (flags.remarks &&
-      failed(remark::enableOptimizationRemarks(
-          context, /*streamer=*/nullptr,
-          std::make_unique<remark::RemarkEmittingPolicyAll>(), categories,
-          /*printAsEmitRemarks=*/true)))
-    return llvm::make_error<Diagnosed>();
-
-  auto module = parseSourceFile<ModuleOp>(sources, &context);
-  if (!module)
-    return llvm::make_error<Diagnosed>();
-  Expected<func::FuncOp> entry = findEntry(*module, flags.entry);
-  if (!entry)
-    return llvm::createFileError(flags.program, entry.takeError());
-  return run(flags, *entry);
+  *output << entry->getParentOfType<ModuleOp>() << '\n';
+  return files.commit();
 }
 
 int main(int argc, char **argv) {
@@ -281,13 +271,13 @@ int main(int argc, char **argv) {
   cl::HideUnrelatedOptions(flags.category);
   cl::ParseCommandLineOptions(argc, argv, "Compiles a function and runs it\n");
 
-  Error error = parseAndRun(flags);
-  if (!error)
-    return EXIT_SUCCESS;
-  llvm::handleAllErrors(
-      std::move(error), [](const Diagnosed &) {},
-      [](const llvm::ErrorInfoBase &info) {
-        llvm::WithColor::error() << info.message() << '\n';
-      });
-  return EXIT_FAILURE;
+  if (Error error = verify(flags))
+    return finishTool(std::move(error));
+  return finishTool(
+      withModule(flags.program, flags.remarks, [&](ModuleOp module) -> Error {
+        Expected<func::FuncOp> entry = findEntry(module, flags.entry);
+        if (!entry)
+          return llvm::createFileError(flags.program, entry.takeError());
+        return flags.isTuning() ? tune(flags, *entry) : run(flags, *entry);
+      }));
 }

@@ -74,6 +74,15 @@ struct Geometry {
   int64_t getUnitQuantum() const { return std::max(getTileUnits(), dot.lanes); }
 };
 
+/// On a block: its schedules were chosen for prepared weights. The planner
+/// replaces them if the weights are read in place after all.
+inline constexpr StringLiteral kTunedForPanelsAttr = "glu.tuned_for_panels";
+
+/// The schedules that differ from `schedule` by one step in one choice. Not all
+/// of them can be followed.
+SmallVector<ScheduleAttr> getNeighbours(ScheduleAttr schedule,
+                                        ArrayRef<DotStep> dots);
+
 /// Checks that `op` has schedules and that `target` can follow them.
 LogicalResult verifySchedules(BlockOpInterface op, const CpuTarget &target);
 

@@ -25,6 +25,9 @@ constexpr int64_t kWgmmaTokens = 64;
 /// A row of a tile that TMA moves, which is the period of its swizzle.
 constexpr int64_t kSwizzleBytes = 128, kSwizzleElements = kSwizzleBytes / 2;
 
+/// The features in a chunk of codes of four bits.
+constexpr int64_t kMinQuantizedDepth = 2 * kChunkBytes;
+
 inline int64_t getBytes(Type type) { return type.getIntOrFloatBitWidth() / 8; }
 
 /// What one kernel multiplies: its tokens by one or two matrices, whose units
@@ -38,6 +41,7 @@ struct GpuOperands {
   /// One for each projection of `op`.
   static SmallVector<GpuOperands, 2> get(BlockOpInterface op);
 
+  bool areQuantized() const;
   /// Tensor cores need one 16-bit type throughout. All else runs in true f32.
   bool fitTensorCores() const;
   /// Whether they also lie as `wgmma` can read them, alignment apart.
@@ -59,6 +63,8 @@ struct SharedTile {
   bool isTransposed;
   /// Bytes from the start of the stage, and after each row.
   int64_t offset, padding;
+  /// A decoded tile lies behind the ring, and counts from the ring's start.
+  bool isDecoded = false;
 
   int64_t getRows() const { return isTransposed ? depth : lines; }
   int64_t getRowLength() const { return isTransposed ? lines : depth; }
@@ -75,7 +81,10 @@ struct GpuGeometry {
   GpuTilingAttr tiling;
   const GpuOperands &operands;
   SharedTile input;
-  SmallVector<SharedTile, 2> matrices;
+  /// For each matrix, what a stage holds and what is multiplied. They differ if
+  /// it is quantized; the decoded tile is then followed by any table.
+  SmallVector<SharedTile, 2> stored, matrices;
+  int64_t decodedBytes = 0;
 
   bool usesWgmma() const { return tiling.getForm() != GpuForm::Warps; }
 
@@ -90,7 +99,7 @@ struct GpuGeometry {
   int64_t getThreads() const;
   /// The f32 sums of one thread.
   int64_t getAccumulators() const;
-  int64_t getStageBytes() const { return matrices.back().getEnd(); }
+  int64_t getStageBytes() const { return stored.back().getEnd(); }
   int64_t getRingBytes() const { return tiling.getStages() * getStageBytes(); }
   int64_t getSharedBytes() const;
 

@@ -8,6 +8,7 @@ glu_library(GluToNVVM
   LeftoversToGpu.cpp
   Product.cpp
   TileCopy.cpp
+  TileDecoder.cpp
   Tma.cpp
   WarpKernel.cpp
   WarpMultiply.cpp

@@ -167,8 +167,12 @@ void GluToGpuPass::runOnOperation() {
     return signalPassFailure();
 
   auto verify = [&](Operation *op) {
-    auto block = dyn_cast<BlockOpInterface>(op);
-    return block ? verifySchedules(block, *gpu) : success();
+    if (auto block = dyn_cast<BlockOpInterface>(op))
+      return verifySchedules(block, *gpu);
+    if (cast<PackOp>(op).getSourceLayout().getQuantization())
+      return LogicalResult(
+          op->emitOpError("makes quantized panels, which are for CPUs"));
+    return success();
   };
   auto allocateScratch = [](BlockOpInterface op) {
     GpuBuilder b(op);

@@ -118,6 +118,15 @@ Value GpuBuilder::toF32(Value value) {
                                  : arith::ExtFOp::create(*this, type, value);
 }
 
+Value GpuBuilder::toVector(ValueRange elements) {
+  Value vector = LLVM::PoisonOp::create(
+      *this, VectorType::get(elements.size(), elements.front().getType()));
+  for (auto [position, element] : llvm::enumerate(elements))
+    vector =
+        LLVM::InsertElementOp::create(*this, vector, element, i32(position));
+  return vector;
+}
+
 Value GpuBuilder::pack(ValueRange values) {
   Value aggregate = LLVM::PoisonOp::create(
       *this, LLVM::LLVMStructType::getLiteral(

@@ -50,6 +50,7 @@ public:
   Value isAligned(Pointer pointer, int64_t bytes);
 
   Value toF32(Value value);
+  Value toVector(ValueRange elements);
 
   void syncBlock();
   void syncWarp();

@@ -33,7 +33,10 @@ Product::Product(GpuBuilder &b, const GpuOperands &operands, Matrix input,
   for (Weight weight : operands.getMatrices()) {
     if (operands.arePaired())
       weight.layout = LayoutAttr::get(b.getContext(), Order::InOut);
-    matrices.push_back(Matrix::ofWeight(b, weight));
+    matrices.push_back(Matrix::ofWeight(b, weight.getCodes()));
+    factors.emplace_back();
+    for (size_t position : llvm::seq(weight.factors.size()))
+      factors.back().push_back(Matrix::ofWeight(b, weight.getFactor(position)));
   }
   for (const Extra &extra : operands.projection.extras)
     extras.push_back(isa<MemRefType>(extra.value.getType())

@@ -50,6 +50,8 @@ struct Product {
   Matrix input, output;
   /// A row for each column of a tile.
   SmallVector<Matrix, 2> matrices;
+  /// Those of each matrix.
+  SmallVector<SmallVector<Matrix, 0>, 2> factors;
   /// Nothing for a scalar.
   SmallVector<std::optional<Matrix>, 1> extras;
   /// The op's own. Its first kernel resets the counters for the second.

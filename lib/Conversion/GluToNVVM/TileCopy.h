@@ -12,11 +12,13 @@
 
 namespace mlir::glu {
 
-/// The bytes from the start of its stage to an element of a padded tile.
-inline Index locate(const SharedTile &tile, Index line, Index feature) {
+/// The bytes into shared memory of an element of a padded tile, when the
+/// present stage is at `stage`.
+inline Index locate(const SharedTile &tile, Index stage, Index line,
+                    Index feature) {
   if (tile.isTransposed)
     std::swap(line, feature);
-  Index row = line * tile.getPitch();
+  Index row = (tile.isDecoded ? 0 : stage) + line * tile.getPitch();
   return row + feature * getBytes(tile.elementType) + tile.offset;
 }
 

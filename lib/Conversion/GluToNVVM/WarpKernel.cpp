@@ -7,6 +7,7 @@
 #include "WarpKernel.h"
 
 #include "TileCopy.h"
+#include "TileDecoder.h"
 #include "WarpMultiply.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -74,14 +75,14 @@ void WarpKernel::startCopies(ArrayRef<TileCopy> copies, Index step) {
   b.when(b.less(step, steps.end), [&] {
     Index stage = getStage(step);
     for (const TileCopy &copy : copies)
-      copy.start(b, step * tiling.getDepth(), stage);
+      copy.start(b, step * copy.tile.depth, stage);
   });
 }
 
 Values WarpKernel::multiply(WarpMultiply &warp) {
   SmallVector<TileCopy, 3> copies;
   for (auto [matrix, shared] :
-       llvm::zip_equal(product.matrices, geometry.matrices))
+       llvm::zip_equal(product.matrices, geometry.stored))
     copies.push_back(
         {matrix, shared, tile.unit * geometry.getColumnStep(), threads});
   copies.push_back({product.input, geometry.input, tile.token, threads});
@@ -102,13 +103,26 @@ Values WarpKernel::multiply(WarpMultiply &warp) {
   });
   product.resetCounters(b, threads);
 
+  SmallVector<TileDecoder, 2> decoders;
+  for (auto [position, matrix] : llvm::enumerate(geometry.matrices))
+    if (matrix.isDecoded &&
+        product.operands.getMatrices()[position].getStaticUnits() != 0)
+      decoders.emplace_back(b, geometry, position, product.factors[position],
+                            tile.unit);
+
   Values zeros(geometry.getAccumulators(), b.zero(b.getF32Type()));
   return b.rolledLoop(steps, 1, zeros, [&](Index step, ValueRange sums) {
+    for (TileDecoder &decoder : decoders)
+      decoder.loadFactors(step * tiling.getDepth());
     // Past the barrier, this stage is whole and nobody reads the one before.
     NVVM::CpAsyncWaitGroupOp::create(b, ahead - 1);
     b.syncBlock();
     startCopies(copies, step + ahead);
     NVVM::CpAsyncCommitGroupOp::create(b);
+    for (TileDecoder &decoder : decoders)
+      decoder.decode(getStage(step));
+    if (!decoders.empty())
+      b.syncBlock();
     return warp.accumulate(getStage(step), sums);
   });
 }

@@ -17,11 +17,12 @@ namespace mlir::glu {
 ///
 /// ```
 /// each block, for its tile and its part of the features
-///   start to copy the first stages; weights before the earlier kernel has
-///   ended for each step: wait for its stage, start to refill the last,
-///   multiply put the warps' sums in shared memory if the features are split:
-///   publish the sums; only the last part goes on add the sums in a fixed
-///   order, apply the region, write the result
+///   start to copy the first stages, weights even before the last kernel ends
+///   for each step
+///     wait for its stage, start to refill the last, decode any codes, multiply
+///   put the warps' sums in shared memory
+///   if the features are split: publish the sums; only the last part goes on
+///   add the sums in a fixed order, apply the region, write the result
 /// ```
 void launchWarpKernel(GpuBuilder &b, KernelModule &kernels,
                       const Product &product, GpuTilingAttr tiling);

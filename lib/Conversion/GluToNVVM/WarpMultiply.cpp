@@ -71,7 +71,7 @@ SmallVector<WarpMultiply::Place> MmaMultiply::getPlaces() {
 /// Each eight lanes give the corner of one square, and so its rows.
 Values MmaMultiply::loadSquares(const SharedTile &tile, Index stage, Index line,
                                 Index feature, int64_t count) {
-  Index corner = stage + locate(tile, line, feature);
+  Index corner = locate(tile, stage, line, feature);
   Value row = b.shared(corner + lane % kSide * tile.getPitch());
   auto type = LLVM::LLVMStructType::getLiteral(
       b.getContext(), SmallVector<Type>(count, b.getI32Type()));
@@ -179,7 +179,7 @@ SmallVector<WarpMultiply::Place> FmaMultiply::getPlaces() {
 
 Values FmaMultiply::loadRun(const SharedTile &tile, Index stage, Index line,
                             Index feature) {
-  Value run = b.toF32(b.load(b.shared(stage + locate(tile, line, feature)),
+  Value run = b.toF32(b.load(b.shared(locate(tile, stage, line, feature)),
                              VectorType::get(kRun, tile.elementType)));
   Values elements;
   for (int64_t position : llvm::seq(kRun))

@@ -157,14 +157,15 @@ void WgmmaKernel::storeBox(Tile corner, Index box, bool alternates,
   for (int64_t token : {0, 8}) {
     for (int64_t unit = 0; unit < boxUnits; unit += 4 * run) {
       Index row = ownToken + token, column = ownUnit + unit;
-      Value results = LLVM::PoisonOp::create(b, VectorType::get(run, type));
+      Values results;
       for (int64_t i : llvm::seq(run)) {
         Index resultToken = corner.token + row;
-        Value result = product.finish(b, resultToken, corner.unit + column + i,
-                                      getSums(token, unit + i));
-        results = LLVM::InsertElementOp::create(b, results, result, b.i32(i));
+        results.push_back(product.finish(b, resultToken,
+                                         corner.unit + column + i,
+                                         getSums(token, unit + i)));
       }
-      runs.emplace_back(results,
+      Value vector = b.toVector(results);
+      runs.emplace_back(vector,
                         TensorMap::locate(row, column * getBytes(type)));
     }
   }
