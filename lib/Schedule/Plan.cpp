@@ -107,7 +107,13 @@ static ArrayAttr plan(BlockOpInterface op, const CpuTarget &target) {
         return getCommonOrder(projection) == Order::InOut;
       });
   int64_t someTokens = hasInOut ? 16 : 32;
-  SmallVector<Regime> regimes{{Bound::Memory, 4, 4},
+  // Narrow codes bring more arithmetic with each byte.
+  int64_t fewTokens = 4;
+  for (const Projection &projection : op.getProjections())
+    for (const Weight &weight : projection.weights)
+      if (QuantizationAttr codes = weight.getQuantization())
+        fewTokens = std::min(fewTokens, codes.getBits() / 2);
+  SmallVector<Regime> regimes{{Bound::Memory, fewTokens, fewTokens},
                               {Bound::Both, someTokens, someTokens},
                               {Bound::Arithmetic, std::nullopt, 256}};
   if (std::optional<int64_t> tokens = getStaticTokens(op)) {

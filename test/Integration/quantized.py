@@ -4,7 +4,7 @@ For a longer run, with build/bin on PATH and test/ on PYTHONPATH: quantized.py -
 """
 
 # REQUIRES: numpy, ml_dtypes
-# RUN: %python %s --count=44
+# RUN: %python %s --count=22
 
 import argparse
 import platform

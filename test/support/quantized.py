@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .tracing import round_to
+from .tracing import DTYPES
 
 MXFP4_TABLE = (0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12)
-WIDE_TABLE = tuple(range(-127, 128, 17))[:15] + (127,)
+WIDE_TABLE = tuple(range(-128, 128, 17))
 FRACTION_TABLE = tuple(math.sinh(code - 7.5) / 128 for code in range(16))
 
 
@@ -89,12 +89,14 @@ def draw_factor(rng, factor, shape, size):
     if factor.type in ["i8", "i32", "u8"]:
         low, high = {"u8": (100, 156), "i8": (-3, 4), "i32": (-3, 4)}[factor.type]
         return rng.integers(low, high, shape).astype(np.uint8 if factor.type == "u8" else np.int8)
-    return round_to(factor.type, rng.uniform(0.5, 1, shape) * rng.choice([-size, size], shape))
+    values = rng.uniform(0.5, 1, shape) * rng.choice([-size, size], shape)
+    return values.astype(DTYPES[factor.type])
 
 
-def draw(rng, format, units, features):
+def draw(rng, format, units, features, saturated_units=0):
     """A weight whose sums over inputs near 1 are near 1."""
     codes = rng.integers(0, 1 << format.bits, (units, features))
+    codes[:saturated_units] = (1 << format.bits - format.code.startswith("s")) - 1
     if format.per_byte == 2:
         stored = codes[:, ::2] | codes[:, 1::2] << 4
     else:
