@@ -36,5 +36,9 @@ ir = str(fx.export_and_import(Gated(), *tensors, output_type="linalg-on-tensors"
 glu_mlir = importlib.import_module("glu_mlir")
 assert "glu.gated_matmul" in glu_mlir.optimize(ir, "glu-fuse").ir
 torch.testing.assert_close(glu_mlir.compile(ir, cache=False)(*tensors), Gated()(*tensors))
+
+block = torch.nn.Sequential(torch.nn.Linear(8, 32), torch.nn.GLU(), torch.nn.Linear(16, 8)).eval()
+report = importlib.import_module("glu_mlir.torch").fuse_(torch.nn.Sequential(block))
+assert report.fused, report
 compile_with_triton(90)
 print(glu_mlir.__file__)
