@@ -107,14 +107,14 @@ def Glu_QuantizationAttr : Glu_Attr<"Quantization", "quantization"> {
   }];
   let parameters = (ins
     "IntegerType":$codeType,
-    ArrayRefParameter<"FactorAttr">:$factors,
+    OptionalArrayRefParameter<"FactorAttr">:$factors,
     DefaultValuedParameter<"int64_t", "1">:$per_byte,
     DefaultValuedParameter<"int64_t", "0">:$zero,
     OptionalParameter<"DenseF32ArrayAttr">:$table,
     DefaultValuedParameter<"Type", "Float32Type::get($_ctxt)">:$result
   );
   let assemblyFormat = [{
-    `<` $codeType `,` `[` $factors `]`
+    `<` $codeType `,` `[` (`]`) : ($factors^ `]`)?
     (`,` struct($per_byte, $zero, custom<Table>($table), $result)^)? `>`
   }];
   let genVerifyDecl = 1;
