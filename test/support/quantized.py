@@ -115,3 +115,21 @@ def draw(rng, format, units, features, saturated_units=0):
     if terms["offset"]:
         matrix += math.prod(terms["offset"])
     return Quantized(format, stored.astype(np.uint8), factors, matrix)
+
+
+def write_matmul(weight, layout, tokens):
+    """A function of the tokens and the operands of `weight`. `layout` is an order and any part."""
+    units, features = weight.matrix.shape
+    order, _, part = layout.partition(",")
+    operands = ", ".join(f"%w{i}: {type}" for i, (type, _) in enumerate(weight.operands(order)))
+    x = f"%x: tensor<{tokens}x{features}xf32>"
+    result = f"tensor<{tokens}x{units // 2 if part else units}xf32>"
+    return f"""func.func @main({x}, {operands}) -> {result} {{
+      %init = tensor.empty() : {result}
+      %y = glu.gated_matmul {x} gate<{layout} as {weight.format}>({operands})
+          outs(%init : {result}) hidden {{
+      ^bb0(%sum: f32):
+        glu.yield %sum : f32
+      }} -> {result}
+      return %y : {result}
+    }}"""

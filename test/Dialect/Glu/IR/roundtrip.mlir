@@ -78,3 +78,29 @@ func.func @scheduled_buffers(%x: memref<?x8xbf16>, %w: memref<2x4x16x2xbf16>,
   }
   return
 }
+
+// CHECK-LABEL: @quantized
+// CHECK:      glu.pack <in_out, odd as <ui4, [<scale, group = 32>], per_byte = 2, zero = 8>>(%arg1
+// CHECK:      gate<in_out, odd as <ui4, [<scale, group = 32>], per_byte = 2, zero = 8>>(%arg1 : tensor<32x8xi8>, %arg2 : tensor<2x8xf16>)
+// CHECK-NEXT: value<panels of [64, 4] as <ui4, [], table = array<f32: 0.333333343, 1.000000e+00,
+// CHECK-NEXT: down<out_in as <si6, [<zero, is_unsigned = true>, <offset, group = 16>], result = bf16>>(%arg3 : tensor<5x4xi8>, %arg4 : tensor<5x1xi8>, %arg5 : tensor<5x1xf32>)
+func.func @quantized(%x: tensor<3x64xf32>, %w: tensor<32x8xi8>, %s: tensor<2x8xf16>,
+    %d: tensor<5x4xi8>, %z: tensor<5x1xi8>, %o: tensor<5x1xf32>,
+    %init: tensor<1x8x16x4xi8>, %y: tensor<3x5xf32>) -> tensor<3x5xf32> {
+  %p = glu.pack <in_out, odd as <ui4, [<scale, group = 32>], per_byte = 2, zero = 8>>
+      (%w : tensor<32x8xi8>) outs(%init : tensor<1x8x16x4xi8>) -> tensor<1x8x16x4xi8>
+  %0 = glu.ffn %x : tensor<3x64xf32>
+      gate<in_out, odd as <ui4, [<scale, group = 32>], zero = 8, per_byte = 2>>
+        (%w : tensor<32x8xi8>, %s : tensor<2x8xf16>)
+      value<panels of [64, 4] as <ui4, [], table = array<f32:
+          0.333333343, 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.>>>
+        (%p : tensor<1x8x16x4xi8>)
+      down<out_in as <si6, [<zero, is_unsigned = true>, <offset, group = 16>], result = bf16>>
+        (%d : tensor<5x4xi8>, %z : tensor<5x1xi8>, %o : tensor<5x1xf32>)
+      outs(%y : tensor<3x5xf32>) hidden {
+  ^bb0(%g: f32, %v: f32):
+    %h = arith.mulf %g, %v : f32
+    glu.yield %h : f32
+  } -> tensor<3x5xf32>
+  return %0 : tensor<3x5xf32>
+}

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 from support.blocks import PACKINGS, Block, write
-from support.runner import optimize, run
+from support.quantized import FORMATS, draw, write_matmul
+from support.runner import call, optimize, run
 
 SCRIPT = """
 module attributes {transform.with_named_sequence} {
@@ -24,11 +25,28 @@ EXTRAS = ("uniform", "per_unit", "per_token", "per_element")
 
 script = Path(sys.argv[1])
 script.write_text(SCRIPT)
+preload = f"--transform-preload-library=transform-library-paths={script}"
 for outputs, packing in [(23, None), *((None, packing) for packing in PACKINGS)]:
     block = Block((9,), 12, 33, outputs, lambda g, v: g.apply("glu.swish") * v, packing=packing)
     block.hidden_extras = block.epilogue_extras = EXTRAS
     program, arguments, (wanted,) = write(block, "glu")
-    preload = f"--transform-preload-library=transform-library-paths={script}"
     tiled = optimize(program, preload, "--transform-interpreter")
     assert tiled.count("scf.for") == 2, tiled
     np.testing.assert_allclose(run(tiled, arguments)[0], wanted, rtol=1e-4, atol=1e-5)
+
+# Codes and factors are cut alike.
+random = np.random.default_rng(0)
+x = random.standard_normal((8, 64))
+for name, order, part, units in [
+    ("q4_k", "out_in", ", second_half", slice(20, None)),
+    ("zero_points", "in_out", ", odd", slice(1, None, 2)),
+]:
+    weight = draw(random, FORMATS[name], 40, 64)
+    tiled = optimize(write_matmul(weight, order + part, 8), preload, "--transform-interpreter")
+    assert tiled.count("scf.for") == 2, tiled
+    (got,) = run(tiled, [x, *(array for _, array in weight.operands(order))])
+    np.testing.assert_allclose(got, x @ weight.matrix[units].T, rtol=1e-4, atol=1e-5)
+
+uneven = write_matmul(draw(random, FORMATS["q8_0"], 25, 64), "out_in", 8)
+done = call("glu-opt", preload, "--transform-interpreter", stdin=uneven)
+assert done.returncode == 1 and "a quantized weight to a dynamic size" in done.stderr, done.stderr
