@@ -7,10 +7,13 @@
 #include "glu/Dialect/Glu/IR/Quantization.h"
 #include "glu/Schedule/Geometry.h"
 #include "glu/Schedule/Passes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::glu {
 #define GEN_PASS_DEF_GLUPACKPASS
@@ -39,7 +42,7 @@ public:
 
 private:
   /// `value` as the prepare function computes it, or null if it cannot.
-  Value moveToPrepare(Value value);
+  Value moveToPrepare(Value value, bool mayCompute);
   /// Packs one operand that has been moved. Returns its argument of `function`.
   Weight packMatrix(const Weight &weight, int64_t panelUnits,
                     int64_t panelDepth);
@@ -54,19 +57,31 @@ private:
 };
 } // namespace
 
-Value Packer::moveToPrepare(Value value) {
-  if (Value moved = inPrepare.lookupOrNull(value))
-    return moved;
+/// Whether `op` only copies a weight, or computes it element by element.
+static bool isElementwise(Operation *op) {
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op))
+    return structured.getNumReductionLoops() == 0 && isMemoryEffectFree(op);
+  return isa_and_present<tensor::TensorDialect, arith::ArithDialect>(
+      op->getDialect());
+}
+
+Value Packer::moveToPrepare(Value value, bool mayCompute) {
   Operation *op = value.getDefiningOp();
   bool isView =
       isa_and_present<tensor::CastOp, tensor::CollapseShapeOp,
                       tensor::ExpandShapeOp, tensor::ExtractSliceOp>(op);
-  if (!isView && !matchPattern(value, m_Constant()))
+  if (op && !isView && !matchPattern(value, m_Constant()) &&
+      !(mayCompute && isElementwise(op)))
     return nullptr;
-  for (Value operand : op->getOperands())
-    if (!moveToPrepare(operand))
+  if (Value moved = inPrepare.lookupOrNull(value); moved || !op)
+    return moved;
+  SetVector<Value> inputs(llvm::from_range, op->getOperands());
+  getUsedValuesDefinedAbove(op->getRegions(), inputs);
+  for (Value input : inputs)
+    if (!moveToPrepare(input, mayCompute))
       return nullptr;
-  return b.clone(*op, inPrepare)->getResult(0);
+  b.clone(*op, inPrepare);
+  return inPrepare.lookup(value);
 }
 
 Weight Packer::packMatrix(const Weight &weight, int64_t panelUnits,
@@ -98,7 +113,11 @@ Weight Packer::packMatrix(const Weight &weight, int64_t panelUnits,
 
 void Packer::pack(const Weight &weight, int64_t panelUnits,
                   int64_t panelDepth) {
-  auto canMove = [&](Value value) { return moveToPrepare(value) != nullptr; };
+  // Fusion leaves small ops in front of codes and factors.
+  auto canMove = [&](Value value) {
+    return moveToPrepare(value, /*mayCompute=*/!!weight.getQuantization()) !=
+           nullptr;
+  };
   if (weight.layout.isPanels() || !weight.getType().hasStaticShape() ||
       !isa<TensorType>(weight.getType()) || !canMove(weight.value) ||
       !llvm::all_of(weight.factors, canMove))

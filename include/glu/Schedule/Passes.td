@@ -44,8 +44,9 @@ def GluPackPass : Pass<"glu-pack", "::mlir::ModuleOp"> {
     `@f` takes the panels as further arguments.
 
     A weight is packed if it has a static shape and is an argument, a constant
-    or a view of one. Panels belong to one target and one version of the
-    compiler; they are not a storage format.
+    or a view of one. Codes and factors may also be computed from those, element
+    by element. Panels belong to one target and one version of the compiler;
+    they are not a storage format.
   }];
   let options = [Glu_TargetOption];
   let dependentDialects = ["::mlir::tensor::TensorDialect"];

@@ -6,23 +6,12 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax._src.interpreters.mlir import make_ir_context
-from jaxlib.mlir import ir, passmanager
-from jaxlib.mlir.dialects import stablehlo
+from support.jax_export import export
 from support.runner import optimize, run
 
-TO_LINALG = "builtin.module(func.func(chlo-legalize-to-stablehlo),stablehlo-legalize-to-linalg)"
 D, F = 8, 12
 random = np.random.default_rng(0)
 CONSTANT = random.standard_normal((F, D), np.float32)
-
-
-def export(function, arguments):
-    text = jax.jit(function).lower(*arguments).as_text()
-    with make_ir_context():
-        module = ir.Module.parse(text)
-        passmanager.PassManager.parse(TO_LINALG).run(module.operation)
-        return str(module)
 
 
 def gated(activation):
@@ -40,7 +29,6 @@ def clamped(x, packed):
 
 
 SEPARATE = [(D, F), (D, F), (F, D)]
-stablehlo.register_stablehlo_passes()
 for function, shapes, expected in [
     (gated(jax.nn.silu), SEPARATE, "glu.swish"),
     (gated(jax.nn.gelu), SEPARATE, "glu.gelu_tanh"),

@@ -3,15 +3,22 @@ glu_library(GluTransforms
   Decompose.cpp
   Dequantize.cpp
   Fuse/Activations.cpp
+  Fuse/Codes.cpp
   Fuse/Contraction.cpp
   Fuse/Dataflow.cpp
+  Fuse/Decoding.cpp
+  Fuse/Element.cpp
+  Fuse/Formula.cpp
   Fuse/Matcher.cpp
+  Fuse/Operands.cpp
   Fuse/Passes.cpp
+  Fuse/Position.cpp
   Fuse/Rewrite.cpp
   Fuse/ScalarBuilder.cpp
   Fuse/Sizes.cpp
   Fuse/Slice.cpp
   Fuse/Stage.cpp
+  Fuse/Terms.cpp
   Fuse/View.cpp
   Tiling.cpp
   WidenToF64.cpp

@@ -31,7 +31,10 @@ static SmallVector<View> guessViews(Value exit, const View &sums) {
   return views;
 }
 
-static void addStage(Match &match, Stage stage, const Cone &cone) {
+static void addStage(Dataflow &flow, Match &match, Stage stage,
+                     const Cone &cone) {
+  for (const View &weight : stage.weights)
+    match.decodings.push_back(matchDecoding(flow, weight));
   const auto *last = llvm::find(cone.ops, stage.result.value.getDefiningOp());
   match.covered.append(cone.ops.begin(), std::next(last));
   match.stages.push_back(std::move(stage));
@@ -120,8 +123,8 @@ static Finding matchFfn(Dataflow &flow, const Cone &cone,
   if (!epilogue)
     return {std::nullopt, obstacle};
   Match match = startMatch(flow, ups.front());
-  addStage(match, std::move(*up), cone);
-  addStage(match, std::move(*epilogue), tail);
+  addStage(flow, match, std::move(*up), cone);
+  addStage(flow, match, std::move(*epilogue), tail);
   return {std::move(match), std::nullopt};
 }
 
@@ -193,7 +196,7 @@ static Finding matchGate(Dataflow &flow, ArrayRef<Contraction> ups) {
   if (!stage || !stage->isGate || stage->weights.size() != 2)
     return {std::nullopt, obstacle};
   Match match = startMatch(flow, ups.front());
-  addStage(match, std::move(*stage), cone);
+  addStage(flow, match, std::move(*stage), cone);
 
   if (ffn.obstacle)
     obstacle = ffn.obstacle;
@@ -243,6 +246,21 @@ static Finding matchGatedBlock(Dataflow &flow, const Contraction &seed,
   return {std::nullopt, resemblesGate ? obstacle : std::nullopt};
 }
 
+/// Whether `operand` of `seed` comes from codes, and is the larger of the two,
+/// which quantized activations are not.
+static bool isQuantizedWeight(Dataflow &flow, Operation *seed,
+                              unsigned operand) {
+  std::optional<Contraction> contraction =
+      Contraction::match(flow, seed, operand);
+  if (!contraction)
+    return false;
+  // A dynamic size is less than any other.
+  const View &result = contraction->result;
+  return result.getSize(Axis::Unit) > result.getSize(Axis::Token) &&
+         matchDecoding(flow, contraction->getMatrix(flow, std::nullopt))
+             .decoding;
+}
+
 /// Tries each operand of `seed` as the weight, since `W·x` is a projection as
 /// much as `x·W`.
 static Finding
@@ -250,6 +268,8 @@ matchEitherWay(Dataflow &flow, Operation *seed,
                function_ref<Finding(const Contraction &)> matchContraction) {
   std::optional<Obstacle> obstacle;
   unsigned usual = Contraction::getUsualWeight(seed);
+  if (isQuantizedWeight(flow, seed, 1 - usual))
+    usual = 1 - usual;
   for (unsigned weight : {usual, 1 - usual}) {
     std::optional<Contraction> contraction =
         Contraction::match(flow, seed, weight);
@@ -299,7 +319,7 @@ Finding glu::matchMatmul(Dataflow &flow, Operation *seed) {
     if (!stage)
       return {std::nullopt, obstacle};
     Match match = startMatch(flow, up);
-    addStage(match, std::move(*stage), cone);
+    addStage(flow, match, std::move(*stage), cone);
     return {std::move(match), std::nullopt};
   });
 }

@@ -7,7 +7,7 @@
 #ifndef GLU_LIB_DIALECT_GLU_TRANSFORMS_FUSE_MATCHER_H
 #define GLU_LIB_DIALECT_GLU_TRANSFORMS_FUSE_MATCHER_H
 
-#include "Stage.h"
+#include "Decoding.h"
 
 namespace mlir::glu {
 
@@ -19,6 +19,8 @@ struct Match {
   SmallVector<Stage, 2> stages = {};
   /// The ops that are dead once the last stage's result is replaced.
   SmallVector<Operation *> covered = {};
+  /// For each weight of each stage, how it comes from codes.
+  SmallVector<DecodingFinding, 0> decodings = {};
 };
 
 /// A match, and what kept it from being larger or from being at all. With

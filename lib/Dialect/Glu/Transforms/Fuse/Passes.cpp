@@ -81,6 +81,11 @@ static void report(Operation *seed, const Finding &finding,
   if (const std::optional<Obstacle> &obstacle = finding.obstacle)
     remark::missed(obstacle->loc, options(finding.match ? "down" : "block"))
         << remark::reason("{0}", obstacle->reason);
+  if (finding.match)
+    for (const DecodingFinding &weight : finding.match->decodings)
+      if (const std::optional<Obstacle> &obstacle = weight.obstacle)
+        remark::missed(obstacle->loc, options("quantization"))
+            << remark::reason("{0}", obstacle->reason);
 }
 
 using Matcher = Finding (*)(Dataflow &, Operation *);

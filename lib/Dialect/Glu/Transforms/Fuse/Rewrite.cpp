@@ -40,6 +40,7 @@ private:
   View unstack(View view);
   Value prepare(const View &view, Axes order);
   Weight prepareWeight(const View &view);
+  Weight prepareWeight(const Decoding &decoding);
   Extra prepareExtra(const View &view);
   Value createOp(Value input, ArrayRef<Projection> projections, Value init);
   Value createBatchLoop(Value input, MutableArrayRef<Projection> projections,
@@ -240,6 +241,26 @@ Weight Rewriter::prepareWeight(const View &view) {
                           part.value_or(Part::Whole))};
 }
 
+Weight Rewriter::prepareWeight(const Decoding &decoding) {
+  SmallVector<View> views = buildOperands(b, decoding);
+  // The layout has one part for the codes and the factors.
+  std::optional<Part> part = getPart(views.front());
+  if (!llvm::all_equal(llvm::map_range(views, getPart)))
+    part.reset();
+  bool isInOut = views.front().axes.back() == Axis::Unit;
+  auto tensors = llvm::map_to_vector(views, [&](const View &view) {
+    if (part || getPart(view) == Part::Whole)
+      return view.value;
+    return slice(view.value, view.has(Axis::Batch) + isInOut, *view.window);
+  });
+  Weight weight{
+      tensors.front(),
+      LayoutAttr::get(b.getContext(), isInOut ? Order::InOut : Order::OutIn,
+                      part.value_or(Part::Whole), decoding.quantization)};
+  llvm::append_range(weight.factors, llvm::drop_begin(tensors));
+  return weight;
+}
+
 Extra Rewriter::prepareExtra(const View &view) {
   bool byToken = view.has(Axis::Token), byUnit = view.has(Axis::Unit);
   Extra extra{nullptr, byToken
@@ -287,8 +308,11 @@ Value Rewriter::createBatchLoop(Value input,
     };
     for (auto [projection, stage] : llvm::zip(projections, match.stages)) {
       for (auto [weight, view] : llvm::zip(projection.weights, stage.weights))
-        if (view.has(Axis::Batch))
+        if (view.has(Axis::Batch)) {
           weight.value = select(weight.value);
+          for (Value &factor : weight.factors)
+            factor = select(factor);
+        }
       for (auto [extra, view] : llvm::zip(projection.extras, stage.extras))
         if (view.has(Axis::Batch))
           extra.value = select(extra.value);
@@ -312,10 +336,15 @@ Value Rewriter::run() {
   keepsTokenDims = canKeepTokenDims();
   Value input = prepare(match.input, {Axis::Token, Axis::Feature});
   SmallVector<Projection, 2> projections;
+  ArrayRef<DecodingFinding> decodings = match.decodings;
   for (const Stage &stage : match.stages) {
     Projection &projection = projections.emplace_back();
-    for (const View &weight : stage.weights)
-      projection.weights.push_back(prepareWeight(unstack(weight)));
+    for (const View &weight : stage.weights) {
+      const std::optional<Decoding> &decoding =
+          decodings.consume_front().decoding;
+      projection.weights.push_back(decoding ? prepareWeight(*decoding)
+                                            : prepareWeight(unstack(weight)));
+    }
     for (const View &extra : stage.extras)
       projection.extras.push_back(prepareExtra(extra));
   }

@@ -57,7 +57,7 @@ bool ScalarBuilder::isRounded(Value value, double exact) const {
   return attr && attr == FloatAttr::get(attr.getType(), exact);
 }
 
-Value ScalarBuilder::deduplicate(Operation *op) {
+Value glu::deduplicate(Operation *op) {
   for (Operation *other : op->getOperand(0).getUsers()) {
     if (other != op && OperationEquivalence::isEquivalentTo(
                            op, other, OperationEquivalence::exactValueMatch,

@@ -11,6 +11,9 @@
 
 namespace mlir::glu {
 
+/// The result of `op`, or that of an equal op, in which case `op` is erased.
+Value deduplicate(Operation *op);
+
 /// Collects scalar ops in a block outside the module. Narrow floats become f32,
 /// constants fold, and repeated ops become one, so that equal expressions are
 /// equal values.
@@ -50,7 +53,6 @@ public:
                                  Type type) const;
 
 private:
-  Value deduplicate(Operation *op);
   DenseSet<Value> getNeeded(Value result) const;
 
   std::unique_ptr<Block> block;
