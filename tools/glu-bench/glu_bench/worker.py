@@ -41,9 +41,11 @@ class WorkerError(Exception):
     pass
 
 
-def environment(threads: int) -> dict[str, str]:
+def environment(threads: int, target: str = NATIVE) -> dict[str, str]:
     """The same for every contestant."""
+    switches = AVX2_SWITCHES if target == AVX2 else {}
     return os.environ | {
+        **switches,
         # Huge pages for all that malloc returns, and no page faults on memory that is used again.
         "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:"
         f"glibc.malloc.trim_threshold={1 << 40}",
@@ -70,7 +72,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=self._errors,
                 text=True,
-                env=environment(threads) | (AVX2_SWITCHES if target == AVX2 else {}),
+                env=environment(threads, target),
                 process_group=0,
             )
         except FileNotFoundError as error:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from ..contestants import NATIVE
 from ..problem import read_floats, read_matrix
 from ..quantized import QuantizedMatrix, pad, read_whole_groups, whole_groups
 from ..suite import GROUP_FEATURES
@@ -63,6 +64,8 @@ class OpenVinoBlock:
         read = read_whole_groups if block.quantization else read_floats
         weights = read(block, setup["weights"])
         self.features = whole_groups(block.width) if block.quantization else block.width
+        # Its int8 products need VNNI: held to AVX2, it fails to compile a model that asks for them.
+        rounds = setup["round_activations"] and setup["target"] == NATIVE
         properties = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_NUM_THREADS": setup["threads"],
@@ -70,7 +73,7 @@ class OpenVinoBlock:
             # Each copy is a model. This gives them one pool of threads, as a model's layers have.
             "EXCLUSIVE_ASYNC_REQUESTS": True,
             "INFERENCE_PRECISION_HINT": block.input_type,
-            "DYNAMIC_QUANTIZATION_GROUP_SIZE": str(GROUP_FEATURES * setup["round_activations"]),
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": str(GROUP_FEATURES * rounds),
         }
         core = ov.Core()
         model = build_model(weights, self.features, self.type)
