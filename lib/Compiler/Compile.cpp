@@ -20,8 +20,8 @@ using namespace mlir::glu;
 std::string CompileOptions::getFingerprint() const {
   // Does not compile once an option is added that is missing here.
   const auto &[function, machine, prepares, rounding, isPlain] = *this;
-  return llvm::formatv("{0} {1} {2} {3} {4}", prepares, isPlain, machine,
-                       function);
+  return llvm::formatv("{0} {1} {2} {3} {4}", prepares, isPlain,
+                       llvm::to_underlying(rounding), machine, function);
 }
 
 /// The names of the functions that `entry` selects. Makes all else private.
