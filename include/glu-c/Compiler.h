@@ -28,6 +28,13 @@ void gluFreeText(char *text);
 // Compiling
 //===----------------------------------------------------------------------===//
 
+/// What a CPU may round the inputs of quantized weights to.
+typedef enum GluActivations {
+  GLU_ACTIVATIONS_FLOAT,
+  /// With a scale for each 32 features.
+  GLU_ACTIVATIONS_INT8,
+} GluActivations;
+
 /// A field that is zero takes its default.
 typedef struct GluCompileOptions {
   /// The function to compile: by default `main`, or the only public one.
@@ -41,6 +48,7 @@ typedef struct GluCompileOptions {
   const char *cacheDirectory;
   /// The most that the directory holds; by default 1 GiB.
   uint64_t cacheBytes;
+  GluActivations activations;
 } GluCompileOptions;
 
 /// One function of a module, as machine code in this process.

@@ -120,6 +120,8 @@ GluKernel *gluCompile(const char *ir, size_t size,
   if (request.target)
     options.target = request.target;
   options.prepareWeights = request.prepareWeights;
+  if (request.activations == GLU_ACTIVATIONS_INT8)
+    options.activations = Activations::Int8;
 
   StringRef source(ir, size);
   Session session(source, diagnostics);

@@ -30,9 +30,15 @@ static nb::object takeText(char *text) {
 
 static nb::tuple compile(const nb::bytes &ir, const char *entry,
                          const char *target, bool prepare, int64_t threads,
-                         const nb::bytes &cacheDirectory, uint64_t cacheBytes) {
-  GluCompileOptions options{entry, target, prepare, cacheDirectory.c_str(),
-                            cacheBytes};
+                         const nb::bytes &cacheDirectory, uint64_t cacheBytes,
+                         bool int8Activations) {
+  GluCompileOptions options{
+      entry,
+      target,
+      prepare,
+      cacheDirectory.c_str(),
+      cacheBytes,
+      int8Activations ? GLU_ACTIVATIONS_INT8 : GLU_ACTIVATIONS_FLOAT};
   std::string_view source(ir.c_str(), ir.size());
   char *diagnostics;
   std::shared_ptr<GluKernel> kernel;

@@ -5,13 +5,15 @@ import os
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from . import _native
 from ._function import Function, Kernel
 
 _MAX_THREADS = 1024
 _Product = TypeVar("_Product")
+
+Activations = Literal["float", "int8"]
 
 
 class CompileError(Exception):
@@ -48,6 +50,7 @@ def compile(
     entry: str | None = None,
     target: str = "native",
     prepare: bool = False,
+    activations: Activations = "float",
     threads: int | None = None,
     cache: bool = True,
 ) -> Function:
@@ -57,14 +60,23 @@ def compile(
         entry: The function: by default `main`, or the only public one.
         target: `native`, an LLVM CPU name, or a GPU such as `sm_80`.
         prepare: Pack the weights in `Function.bind`, instead of reading them as they lie.
+        activations: With `int8`, a CPU may round the inputs of quantized weights to 8 bits.
         threads: By default, PyTorch's count at each call, or else all processors.
         cache: Look for the code on disk, and leave it there.
     """
     if threads is not None and not 1 <= operator.index(threads) <= _MAX_THREADS:
         raise ValueError(f"threads must be from 1 to {_MAX_THREADS}, not {threads}")
+    check_activations(activations)
     directory, limit = _cache_settings() if cache else ("", 0)
     compiled, diagnostics = _native.compile(
-        _encode(ir), entry or "", target, bool(prepare), threads or 0, os.fsencode(directory), limit
+        _encode(ir),
+        entry or "",
+        target,
+        bool(prepare),
+        threads or 0,
+        os.fsencode(directory),
+        limit,
+        activations == "int8",
     )
     return Function(Kernel(*_report(compiled, diagnostics)))
 
@@ -73,6 +85,11 @@ def optimize(ir: str | bytes, pipeline: str) -> Optimized:
     """Runs a textual pass pipeline, such as `inline,glu-fuse`, on a module."""
     text, remarks, diagnostics = _native.optimize(_encode(ir), pipeline)
     return Optimized(_report(text, diagnostics), [Remark(*fields) for fields in remarks])
+
+
+def check_activations(activations: object) -> None:
+    if activations not in ("float", "int8"):
+        raise ValueError(f"activations must be 'float' or 'int8', not {activations!r}")
 
 
 def _encode(ir: str | bytes) -> bytes:

@@ -29,6 +29,7 @@ def compile(
     threads: int,
     cache_directory: bytes,
     cache_bytes: int,
+    int8_activations: bool,
     /,
 ) -> tuple[tuple[Entry, Entry | None, bool] | None, str | None]:
     """The function, its prepare function and whether they were cached; the diagnostics."""
