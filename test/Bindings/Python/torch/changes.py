@@ -271,6 +271,7 @@ def test_frozen_writes():
         lambda: weight.mul_(2),
         lambda: weight.copy_(ones),
         lambda: weight.data.add_(1),
+        lambda: weight.data.apply_(abs),
         lambda: weight.detach().T[0].zero_(),
         lambda: weight.reshape(-1).split(3)[1].zero_(),
         lambda: weight.float().contiguous().zero_(),

@@ -11,6 +11,8 @@ from . import _panels
 
 aten = torch.ops.aten
 
+# These pass by the dispatcher.
+_WRITES_MEMORY = {Tensor.data.__set__, Tensor.apply_, Tensor.map_}  # type: ignore[attr-defined]
 _READS_MEMORY = {Tensor.data_ptr, Tensor.storage, Tensor.untyped_storage}
 
 
@@ -44,6 +46,8 @@ class FrozenWeight(Tensor):
                 dtype=first.dtype,
                 device=first.device,
             )
+        # C++ code that reaches for the elements would otherwise get a null pointer.
+        torch._C._set_throw_on_mutable_data_ptr(self)
         self.layouts = layouts
         for name, part in zip(self._part_names(), parts, strict=True):
             setattr(self, name, part)
@@ -111,7 +115,7 @@ class FrozenWeight(Tensor):
         if func is torch._has_compatible_shallow_copy_type:
             # This makes Module.to replace the parameter, and not assign to its data.
             return False
-        if func == Tensor.data.__set__:  # type: ignore[attr-defined]
+        if func in _WRITES_MEMORY:
             raise _refuse_write()
         if func is Tensor.share_memory_:
             for part in args[0].parts():

@@ -81,7 +81,8 @@ class Reach:
             case partial():
                 self._pending += [value.func, value.args, value.keywords]
             case ModuleType():
-                self._scopes.append(vars(value))
+                if value.__name__.partition(".")[0] not in sys.stdlib_module_names:
+                    self._scopes.append(vars(value))
             case type():
                 self._scopes.append(vars(value))
                 self.classes.append(vars(value))

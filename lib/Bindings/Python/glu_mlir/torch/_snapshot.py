@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from copy import copy
 from itertools import repeat
 from operator import attrgetter, getitem
 
@@ -24,6 +23,13 @@ def _list_contents(containers: Iterable[Container]) -> list[object]:
         # This marks the end, or a move to the next container would go unseen.
         contents.append(container)
     return contents
+
+
+def _restore(container: Container, contents: Container) -> None:
+    now, before = ([*map(id, _list_contents([each])[:-1])] for each in (container, contents))
+    if now != before:
+        container.clear()
+        (container.extend if isinstance(container, list | deque) else container.update)(contents)
 
 
 class Snapshot:
@@ -74,16 +80,12 @@ class Snapshot:
     @contextmanager
     def refusing_changes(self) -> Iterator[None]:
         """A kernel would not repeat what a forward stores. Takes that out again, and refuses."""
-        containers = [*self._dicts, *self._sequences]
-        copies = list(map(copy, containers))
+        containers = self._reach.containers
+        copies = [dict(each) if isinstance(each, dict) else list(each) for each in containers]
         try:
             yield
         finally:
             if not self.is_current():
                 for container, contents in zip(containers, copies, strict=True):
-                    container.clear()
-                    if isinstance(container, list | deque):
-                        container.extend(contents)
-                    else:
-                        container.update(contents)
+                    _restore(container, contents)
                 raise Refusal("its forward changes Python state")

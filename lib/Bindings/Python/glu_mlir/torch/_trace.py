@@ -144,8 +144,10 @@ class _Recorder(TorchDispatchMode):
         return any(tensor._version for tensor in [self._input, *self.weights.values()])
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if "attention" in str(op):
+            raise Refusal("it holds attention")
         if torch.Tag.nondeterministic_seeded in op.tags:
-            raise Refusal(f"its forward calls {op}, which may draw random numbers")
+            raise Refusal(f"its forward calls {op}, which draws random numbers")
         if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(op.tags):
             raise Refusal(_NEEDS_DATA)
         result = op(*args, **(kwargs or {}))
