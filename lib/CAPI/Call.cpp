@@ -15,12 +15,6 @@
 
 using namespace mlir::glu;
 
-/// Entry points refuse a result that overlaps any argument, so those that they
-/// do not read are put here, past all memory.
-constexpr uintptr_t kNowhere = uintptr_t(1) << 62;
-
-using Tensors = llvm::SmallVector<GluTensor, 16>;
-
 struct GluBuffer {
   Buffer memory;
 };
@@ -44,7 +38,7 @@ static GluStatus callWithScratch(const GluFunction &function,
                                  GluContext &context,
                                  const GluTensor *arguments,
                                  const GluTensor *results) {
-  Tensors sizes(function.resultCount);
+  llvm::SmallVector<GluTensor, 4> sizes(function.resultCount);
   if (GluStatus status = function.query(&context, arguments, sizes.data(),
                                         &context.scratchBytes))
     return status;
@@ -66,15 +60,11 @@ static GluStatus callWithScratch(const GluFunction &function,
 
 GluStatus gluCall(const GluFunction *function, GluContext *context,
                   const GluTensor *arguments, const GluTensor *results) {
-  Tensors placed(arguments, arguments + function->argumentCount);
-  for (int64_t index = 0; index < function->argumentCount; ++index)
-    if (function->arguments[index].isUnread)
-      placed[index].data = reinterpret_cast<void *>(kNowhere);
   if (context->scratch || function->device != GLU_CPU)
-    return function->entry(context, placed.data(), results);
+    return function->entry(context, arguments, results);
 
   GluContext lent = *context;
-  GluStatus status = callWithScratch(*function, lent, placed.data(), results);
+  GluStatus status = callWithScratch(*function, lent, arguments, results);
   context->message = lent.message;
   return status;
 }

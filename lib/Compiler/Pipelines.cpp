@@ -47,8 +47,8 @@ static void addFusion(OpPassManager &passes) {
 /// Leaves few and large ops, whose sizes do not depend on their operands' data.
 static void addLeftoverTensorPasses(OpPassManager &passes) {
   passes.addPass(createGluPreBufferizePass());
-  passes.addPass(createGluInsertChecksPass());
   passes.addPass(createConvertElementwiseToLinalgPass());
+  passes.addPass(createGluInsertChecksPass());
   passes.addPass(createLinalgGeneralizeNamedOpsPass());
   passes.addPass(memref::createResolveShapedTypeResultDimsPass());
   passes.addPass(createLinalgElementwiseOpFusionPass());

@@ -3,6 +3,7 @@
 # REQUIRES: numpy, ml_dtypes, clang
 # RUN: %python %s %t
 
+import re
 import sys
 
 from support.c_host import HOST_SOURCE, assert_refused, assert_right, call, link, make_block
@@ -48,3 +49,7 @@ link(ADD, HOST[0])
 row = arguments[0][0]
 assert_right(call(HOST, [row, row], "f32"), 2 * row, "f32")
 assert_refused(call(HOST, [row, row[1:]], "f32"), CHECK_FAILED, "3:10: linalg.add: dimension 0")
+
+link(re.sub(r"linalg.add.*?-> ", "arith.addf %a, %b : ", ADD, flags=re.DOTALL), HOST[0])
+assert_right(call(HOST, [row, row], "f32"), 2 * row, "f32")
+assert_refused(call(HOST, [row, row[1:]], "f32"), CHECK_FAILED, "3:10: linalg.generic: dimension 0")

@@ -7,6 +7,7 @@
 #include "KernelModule.h"
 
 #include "../Common/GpuModule.h"
+#include "../Common/RuntimeCalls.h"
 #include "glu/Runtime/CudaLaunch.h"
 
 using namespace mlir;
@@ -38,12 +39,23 @@ static gpu::GPUModuleOp getOrCreateDevice(ModuleOp host,
 }
 
 LogicalResult KernelModule::verifyHost(ModuleOp host, const GpuTarget &target) {
-  Operation *taken = host.lookupSymbol(kKernelModuleSymbol);
   gpu::GPUModuleOp device = findKernelModule(host);
-  if (taken && !(device && getTarget(device).getChip() == target.chip))
-    return emitError(taken->getLoc())
-           << "@" << kKernelModuleSymbol
-           << " must be the gpu.module of kernels for " << target.chip;
+  if (device && getTarget(device).getChip() != target.chip)
+    return emitError(device.getLoc())
+           << "these kernels are not for " << target.chip;
+
+  for (auto symbol : host.getOps<SymbolOpInterface>()) {
+    if (symbol == device || symbol->hasAttr(kRuntimeAttr))
+      continue;
+    StringRef name = symbol.getName();
+    if (isa<gpu::GPUModuleOp>(*symbol))
+      return emitError(symbol.getLoc())
+             << "a module for a GPU cannot bring kernels of its own";
+    if (name.starts_with("gluCuda") || name == kKernelModuleSymbol ||
+        name == kPtxSymbol)
+      return emitError(symbol.getLoc())
+             << "the name @" << name << " is reserved for the launcher";
+  }
   return success();
 }
 

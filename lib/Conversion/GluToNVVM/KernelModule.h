@@ -28,7 +28,8 @@ struct Launch {
 /// kernel.
 class KernelModule {
 public:
-  /// Checks that the kernels that `host` already has are for `target`.
+  /// Checks that `host` has no kernels but ours for `target`, and takes none of
+  /// the names that they need.
   static LogicalResult verifyHost(ModuleOp host, const GpuTarget &target);
 
   KernelModule(ModuleOp host, const GpuTarget &target);

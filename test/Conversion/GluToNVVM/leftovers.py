@@ -128,3 +128,6 @@ refused(
     "needs __nv_sinf of CUDA's libdevice",
     "%y = math.sin %x : tensor<4xf32> return %y : tensor<4xf32>",
 )
+
+done = call("glu-opt", "--glu-to-nvvm", stdin=PANELS.replace("@main", "@gluCudaLaunch"))
+assert done.returncode == 1 and "reserved for the launcher" in done.stderr, done.stderr
