@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from support.dequantizing import assert_close, assert_quantized, reglu
+import torch.ao.quantization.fx._decomposed
+from support.dequantizing import assert_close, assert_left_alone, assert_quantized, reglu
 from support.quantized import FORMATS, FRACTION_TABLE, Factor, Format, draw
 from torch_mlir import fx
 
@@ -75,6 +76,10 @@ class Block(torch.nn.Module):
         return reglu(x, *(spelling(*operands) for spelling, operands in pairs))
 
 
+def export(module, *inputs):
+    return str(fx.export_and_import(module, *inputs, output_type="linalg-on-tensors"))
+
+
 def get_arrays(weight):
     """In the types that PyTorch would have."""
     types = {"f16": np.float16, "f32": np.float32, "i8": np.int8, "u8": np.uint8}
@@ -91,10 +96,33 @@ for spellings, tolerance in [
     arrays = [get_arrays(weight) for weight in weights]
     x = random.standard_normal((2, 2, SIZE), np.float32)
     tensors = [list(map(torch.from_numpy, operands)) for operands in arrays]
-    module = fx.export_and_import(
-        Block(spellings), torch.from_numpy(x), tensors, output_type="linalg-on-tensors"
-    )
+    program = export(Block(spellings), torch.from_numpy(x), tensors)
     layouts = [SPELLINGS[spelling][1] for spelling in spellings]
-    fused = assert_quantized(str(module), SIZE * SIZE, "glu.ffn", *layouts)
+    fused = assert_quantized(program, SIZE * SIZE, "glu.ffn", *layouts)
     wanted = reglu(x, *(weight.matrix for weight in weights))
     assert_close(fused, sum(arrays, [x]), wanted, "--prepare", tolerance=tolerance)
+
+
+class Converted(torch.nn.Module):
+    """A layer as PyTorch's own quantization leaves it, with constant zero points of i32."""
+
+    def __init__(self, zeros):
+        super().__init__()
+        self.weight = torch.nn.Buffer(torch.from_numpy(CODES))
+        self.zeros = torch.nn.Buffer(torch.from_numpy(zeros))
+
+    def forward(self, x):
+        scales = torch.full((SIZE,), 0.25)
+        dequantize = torch.ops.quantized_decomposed.dequantize_per_channel
+        return x @ dequantize(self.weight, scales, self.zeros, 0, -128, 127, torch.int8).T
+
+
+CODES = random.integers(-128, 128, (SIZE, SIZE), np.int8)
+zeros = random.integers(-128, 128, SIZE, np.int32)
+for first, judge in [
+    (0, lambda program: assert_quantized(program, SIZE * SIZE, "<si8, [<zero>, <scale>]>")),
+    (-(2**31), lambda program: assert_left_alone(program, "may wrap around")),
+]:
+    zeros[0] = first
+    program = export(Converted(zeros), torch.from_numpy(x))
+    assert_close(judge(program), [x], x @ ((CODES - zeros[:, None]) / 4).T)

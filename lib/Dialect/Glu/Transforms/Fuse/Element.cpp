@@ -10,7 +10,6 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -100,17 +99,7 @@ Indices ElementTracer::tracePositions(ValueRange values, Scope &scope) {
 }
 
 Value ElementTracer::traceConstant(Attribute attr, ArrayRef<Position> indices) {
-  if (auto resource = dyn_cast<DenseResourceElementsAttr>(attr);
-      resource && resource.size() <= kMaxTableSize) {
-    Type type = resource.getElementType();
-    bool isSplat;
-    if (!type.isInteger(1) &&
-        DenseElementsAttr::isValidRawBuffer(resource.getType(),
-                                            resource.getData(), isSplat))
-      attr = DenseElementsAttr::getFromRawBuffer(resource.getType(),
-                                                 resource.getData());
-  }
-  if (auto dense = dyn_cast<DenseElementsAttr>(attr)) {
+  if (DenseElementsAttr dense = getDense(attr, kMaxTableSize)) {
     Position flat =
         dense.isSplat()
             ? Position()

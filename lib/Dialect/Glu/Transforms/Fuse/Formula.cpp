@@ -8,6 +8,7 @@
 
 #include "ScalarBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 
@@ -31,6 +32,19 @@ bool Read::variesWith(Axis axis) const {
       return digit.axis == axis;
     });
   });
+}
+
+DenseElementsAttr glu::getDense(Attribute constant, int64_t limit) {
+  auto resource = dyn_cast<DenseResourceElementsAttr>(constant);
+  if (!resource)
+    return dyn_cast<DenseElementsAttr>(constant);
+  bool isSplat;
+  if (resource.size() > limit || resource.getElementType().isInteger(1) ||
+      !DenseElementsAttr::isValidRawBuffer(resource.getType(),
+                                           resource.getData(), isSplat))
+    return nullptr;
+  return DenseElementsAttr::getFromRawBuffer(resource.getType(),
+                                             resource.getData());
 }
 
 Formula::Formula(Location loc) : builder(loc, loc.getContext()) {

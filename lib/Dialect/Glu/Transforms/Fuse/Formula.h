@@ -67,6 +67,10 @@ private:
   DenseMap<Attribute, Value> constants;
 };
 
+/// The elements of a constant, or null. A resource is copied, if it has no more
+/// than `limit`.
+DenseElementsAttr getDense(Attribute constant, int64_t limit);
+
 /// Writes the element of `tensor` at `indices` into `formula`. Follows it back
 /// through arithmetic, views, concatenations, lookups in constant tables and
 /// calls, and reads where it gets no further. Null if `tensor` has no static

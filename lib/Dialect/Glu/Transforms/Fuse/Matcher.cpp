@@ -250,13 +250,15 @@ static Finding matchGatedBlock(Dataflow &flow, const Contraction &seed,
 /// which quantized activations are not.
 static bool isQuantizedWeight(Dataflow &flow, Operation *seed,
                               unsigned operand) {
+  auto type = cast<ShapedType>(seed->getOperand(operand).getType());
+  auto other = cast<ShapedType>(seed->getOperand(1 - operand).getType());
+  if (!type.hasStaticShape() ||
+      (other.hasStaticShape() &&
+       type.getNumElements() <= other.getNumElements()))
+    return false;
   std::optional<Contraction> contraction =
       Contraction::match(flow, seed, operand);
-  if (!contraction)
-    return false;
-  // A dynamic size is less than any other.
-  const View &result = contraction->result;
-  return result.getSize(Axis::Unit) > result.getSize(Axis::Token) &&
+  return contraction &&
          matchDecoding(flow, contraction->getMatrix(flow, std::nullopt))
              .decoding;
 }

@@ -55,11 +55,31 @@ private:
 };
 } // namespace
 
+/// The range of a constant. PyTorch's zero points are small, but of i32.
+static std::optional<ConstantIntRanges> measureRange(Value source) {
+  constexpr int64_t kMaxCopied = 1 << 22;
+  Attribute constant;
+  if (!matchPattern(source, m_Constant(&constant)))
+    return std::nullopt;
+  DenseElementsAttr dense = getDense(constant, kMaxCopied);
+  if (!dense)
+    return std::nullopt;
+  auto values = dense.getValues<APInt>();
+  APInt least = values[0], most = least;
+  for (const APInt &value : values) {
+    least = llvm::APIntOps::smin(least, value);
+    most = llvm::APIntOps::smax(most, value);
+  }
+  return ConstantIntRanges::fromSigned(least, most);
+}
+
 ConstantIntRanges TermMatcher::getRange(Value value) {
   if (auto known = ranges.find(value); known != ranges.end())
     return known->second;
   auto range = ConstantIntRanges::maxRange(
       ConstantIntRanges::getStorageBitwidth(value.getType()));
+  if (const Read *read = formula.getRead(value); read && value != byte)
+    range = measureRange(read->source).value_or(range);
   auto op = value.getDefiningOp<InferIntRangeInterface>();
   if (op && llvm::all_of(op->getOperandTypes(),
                          [](Type type) { return type.isIntOrIndex(); })) {
