@@ -46,6 +46,7 @@ if config.sanitize:
 # A test names the Python packages that it needs under REQUIRES.
 PACKAGES = [
     "diffusers",
+    "gguf",
     "jax",
     "matplotlib",
     "ml_dtypes",

@@ -15,8 +15,9 @@ from torch.utils._device import DeviceContext
 
 from . import _operator
 from ._frozen import FrozenWeight
-from ._kernel import find_kernel
+from ._kernel import find_kernel, kernels
 from ._packing import list_operands
+from ._quantized_kernel import list_encodings, specialize
 from ._reach import Transparent
 from ._refusal import Refusal
 from ._snapshot import Snapshot
@@ -54,10 +55,11 @@ class _Call:
     """A kernel with one module's weights, for inputs of one rank."""
 
     def __init__(self, module: nn.Module, trace: Trace) -> None:
-        kernel = find_kernel(module, trace)
-        kernel.check(module, trace)
+        find_kernel(module, trace).check(module, trace)
         self.trace = trace
         self.weights = [fetch(module, path) for path in trace.weights]
+        self.key = specialize(trace.digest, list_encodings(self.weights))
+        kernel = kernels[self.key]
         self.panels: tuple[tuple[int, int], ...] = ()
         self.function = kernel.function
         if any(isinstance(weight, FrozenWeight) for weight in self.weights):
@@ -163,7 +165,7 @@ class FusedForward(Transparent):
         if _global_forward_hooks or _global_forward_pre_hooks or (calls := self._refresh()) is None:
             return None
         call = self._find_call(calls, rank)
-        return (call.trace.digest, call.trace.weights, call.panels) if call else None
+        return (call.key, call.trace.weights, call.panels) if call else None
 
     def _call_in_graph(self, x: Any) -> Tensor:
         # Tracing the original makes torch.compile guard all that it reads, so that any change

@@ -1,12 +1,17 @@
 """Puts frozen weights into a module in place of its parameters, and takes them out again."""
 
 import weakref
+from collections.abc import Iterable
 from typing import Any
 
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
+from torch.utils.weak import WeakTensorKeyDictionary
 
 from ._frozen import FrozenWeight
+from ._refusal import Refusal
+from ._search import Block
+from ._trace import fetch
 
 
 class _Retired(nn.Parameter):
@@ -24,6 +29,7 @@ class _Retired(nn.Parameter):
 _retired: weakref.WeakKeyDictionary[nn.Module, weakref.WeakValueDictionary[str, Tensor]] = (
     weakref.WeakKeyDictionary()
 )
+_thawed = WeakTensorKeyDictionary()
 
 
 def _frozen_in(owner: nn.Module) -> dict[str, FrozenWeight]:
@@ -51,15 +57,31 @@ def _before_loading(
             state[prefix + name] = weight
 
 
+def is_frozen(module: nn.Module) -> bool:
+    return any(map(_frozen_in, module.modules()))
+
+
+def check_replaceable(block: Block, indices: Iterable[int], shared: set[int]) -> None:
+    for path in (block.trace.weights[index] for index in indices):
+        weight = fetch(block.module, path)
+        if type(weight) is not nn.Parameter:
+            raise Refusal(f"{path} is not a parameter")
+        if id(weight) in shared:
+            raise Refusal(f"{path} is shared with another module")
+
+
 def freeze(owner: nn.Module, name: str, frozen: FrozenWeight) -> None:
     if _after_saving not in owner._state_dict_hooks.values():
         owner.register_state_dict_post_hook(_after_saving)  # type: ignore[no-untyped-call]
         owner.register_load_state_dict_pre_hook(_before_loading)  # type: ignore[no-untyped-call]
     old: Any = owner._parameters[name]
-    owner._parameters[name] = new = nn.Parameter(frozen, old.requires_grad)
-    vars(new).update(vars(old))
-    old.data = old.new_empty(0)
-    old.__class__, old.successor = _Retired, new
+    # Modules that share a parameter also share its successor, and later what that thaws to.
+    if not isinstance(old, _Retired):
+        new = nn.Parameter(frozen, old.requires_grad)
+        vars(new).update(vars(old))
+        old.data = old.new_empty(0)
+        old.__class__, old.successor = _Retired, new
+    owner._parameters[name] = old.successor
     _retired.setdefault(owner, weakref.WeakValueDictionary())[name] = old
 
 
@@ -67,13 +89,14 @@ def thaw(owner: nn.Module) -> None:
     """Gives `owner` ordinary parameters again: the very ones it had, if anybody holds them."""
     retired: Any = _retired.pop(owner, {})
     for name, weight in _frozen_in(owner).items():
-        parameter: Any = weight.thaw()
-        if (old := retired.get(name)) is not None:
+        parameter: Any = _thawed[weight] if weight in _thawed else weight.thaw()
+        old = retired.get(name)
+        if hasattr(old, "successor"):
             old.__class__ = nn.Parameter
             del old.successor
             old.data, old.requires_grad = parameter.data, parameter.requires_grad
             parameter = old
-        owner._parameters[name] = parameter
+        owner._parameters[name] = _thawed[weight] = parameter
     for hooks in [owner._state_dict_hooks, owner._load_state_dict_pre_hooks]:
         for key, hook in list(hooks.items()):
             if getattr(hook, "hook", hook) in (_after_saving, _before_loading):

@@ -43,7 +43,7 @@ class FrozenWeight(Tensor):
                 shape if layouts else first.shape,
                 strides=None if layouts else first.stride(),
                 storage_offset=None if layouts else first.storage_offset(),
-                dtype=first.dtype,
+                dtype=cls._element_type(parts, layouts),
                 device=first.device,
             )
         # C++ code that reaches for the elements would otherwise get a null pointer.
@@ -52,6 +52,10 @@ class FrozenWeight(Tensor):
         for name, part in zip(self._part_names(), parts, strict=True):
             setattr(self, name, part)
         return self
+
+    @staticmethod
+    def _element_type(parts: Sequence[Tensor], layouts: Any) -> torch.dtype:
+        return parts[0].dtype
 
     def _part_names(self) -> list[str]:
         return ["first", "second"][: max(len(self.layouts), 1)]
@@ -81,7 +85,7 @@ class FrozenWeight(Tensor):
     def __deepcopy__(self, memo: dict[int, object]) -> Tensor:
         if not self.layouts:
             return self.thaw()
-        twin = FrozenWeight([part.clone() for part in self.parts()], self.layouts, self.shape)
+        twin = type(self)([part.clone() for part in self.parts()], self.layouts, self.shape)
         return nn.Parameter(twin, self.requires_grad) if isinstance(self, nn.Parameter) else twin
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -145,4 +149,8 @@ class FrozenWeight(Tensor):
             raise _refuse_write()
         args, kwargs = tree_map_only(cls, cls.read, (args, kwargs))
         result = op(*args, **kwargs)
-        return tree_map_only(Tensor, lambda view: cls([view]), result) if op.is_view else result
+        return (
+            tree_map_only(Tensor, lambda view: FrozenWeight([view]), result)
+            if op.is_view
+            else result
+        )

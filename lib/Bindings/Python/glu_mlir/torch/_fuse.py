@@ -1,11 +1,14 @@
 """Installs kernels in a model, and removes them."""
 
+import os
 from collections import Counter
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 
-from . import _freeze
+from .._compiler import Activations
+from . import _freeze, _quantize
 from ._forward import FusedForward
 from ._refusal import Refusal
 from ._report import Report
@@ -13,7 +16,15 @@ from ._search import Block, Search
 from ._trace import fetch, list_tensors, plain_inference
 
 
-def fuse_(model: nn.Module, *, linears: bool = False, freeze: bool = False) -> Report:
+def fuse_(
+    model: nn.Module,
+    *,
+    linears: bool = False,
+    freeze: bool = False,
+    weights: _quantize.Weights | None = None,
+    gguf: str | os.PathLike[str] | None = None,
+    activations: Activations = "float",
+) -> Report:
     """Runs the gated blocks of `model` on compiled kernels, and says which.
 
     A call that needs gradients, or whose block has changed since, takes the original forward.
@@ -24,21 +35,39 @@ def fuse_(model: nn.Module, *, linears: bool = False, freeze: bool = False) -> R
         linears: Also take over each `nn.Linear` outside the blocks.
         freeze: Replace the weights by a form that the kernels read faster. After that, only
             `load_state_dict` can write to them.
+        weights: Round the matrices of each fused module to 8 or 4 bits, for good.
+        gguf: Take all weights from this file, and run its quantized ones as they are. Implies
+            `linears`.
+        activations: With `int8`, kernels also round the inputs of quantized weights.
     """
+    _check_model(model)
+    source = _quantize.open_source(model, weights, gguf, activations)
     unfuse_(model)
+    if source:
+        source.load()
     search = Search(model)
     search.find_blocks()
-    if linears:
+    if linears or gguf:
         search.find_linears()
 
-    shared = _find_shared(model, list(search.blocks)) if freeze else set()
+    formats = {}
+    if source:
+        _quantize.skip_other_formats(search, source)
+        # Modules that hold the very same parameter all get the quantized one.
+        shared = _find_shared(set(list_tensors(model).values()), search.blocks)
+        formats = _quantize.quantize_blocks(
+            model, search.blocks.values(), source, activations, shared
+        )
+    shared = _find_shared(list_tensors(model).values(), search.blocks) if freeze else set()
     report = Report()
     for name, module in model.named_modules():
         if reason := search.reasons.get(module):
             report.skipped[name] = reason
         if block := search.blocks.get(module):
             notes = [block.kernel.program.describe()]
-            if freeze:
+            if module in formats:
+                notes.append(formats[module])
+            if freeze and not _freeze.is_frozen(module):
                 notes.append(_try_to_freeze(block, shared))
             module.forward = forward = FusedForward(module, block.trace)
             if not any(part.training for part in module.modules()):
@@ -49,8 +78,7 @@ def fuse_(model: nn.Module, *, linears: bool = False, freeze: bool = False) -> R
 
 def unfuse_(model: nn.Module) -> None:
     """Gives `model` its original forwards and ordinary weights again."""
-    if not isinstance(model, nn.Module):
-        raise TypeError(f"expected a torch.nn.Module, not {type(model).__name__}")
+    _check_model(model)
     for module in model.modules():
         _freeze.thaw(module)
         for name, value in list(vars(module).items()):
@@ -61,13 +89,18 @@ def unfuse_(model: nn.Module) -> None:
                 setattr(module, name, value.__wrapped__)
 
 
-def _find_shared(model: nn.Module, blocks: list[nn.Module]) -> set[int]:
+def _check_model(model: object) -> None:
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"expected a torch.nn.Module, not {type(model).__name__}")
+
+
+def _find_shared(tensors: Iterable[Tensor], blocks: Iterable[nn.Module]) -> set[int]:
     """The ids of the tensors whose memory has a second reader, as a tied embedding's has."""
     readers = Counter(id(weight) for block in blocks for weight in block.parameters())
     shared = {key for key, count in readers.items() if count > 1}
     spans = sorted(
         (value.data_ptr(), value.data_ptr() + _extent(value), id(value))
-        for value in list_tensors(model).values()
+        for value in tensors
         if type(value) in (Tensor, nn.Parameter) and value.layout == torch.strided
     )
     furthest_end, furthest = 0, 0
@@ -89,11 +122,7 @@ def _try_to_freeze(block: Block, shared: set[int]) -> str:
     weights = [fetch(block.module, path) for path in paths]
     try:
         packing = block.kernel.packing
-        for index in packing.layouts:
-            if type(weights[index]) is not nn.Parameter:
-                raise Refusal(f"{paths[index]} is not a parameter")
-            if id(weights[index]) in shared:
-                raise Refusal(f"{paths[index]} is shared with another module")
+        _freeze.check_replaceable(block, packing.layouts, shared)
     except Refusal as refusal:
         return f"not frozen: {refusal}"
     with plain_inference(block.trace.input.device):

@@ -6,18 +6,19 @@ from collections.abc import Iterator, Sequence
 from torch import Tensor
 
 from .. import compile, optimize
+from .._compiler import Activations
 from ._frozen import FrozenWeight
 from ._panels import Layout, hold_everything
 from ._refusal import Refusal
 
-_PACK = re.compile(r"glu\.pack <(\w+)(?:, (\w+))?>\(%(\w+) ")
+_PACK = re.compile(r"glu\.pack <(\w+)(?:, (\w+))?(?: as .*?)?>\(%(\w+) ")
 
 
 class Packing:
     """The panels are operands of each call, and not bound to the function, so that torch.compile
     can pass them and one graph serves all equal layers."""
 
-    def __init__(self, ir: str) -> None:
+    def __init__(self, ir: str, activations: Activations = "float") -> None:
         #: By the index of each weight that is packed.
         self.layouts: dict[int, tuple[Layout, ...]] = {}
         #: For each set of panels, its weight and its place among that weight's layouts.
@@ -32,7 +33,7 @@ class Packing:
         if not (self.layouts and all(map(hold_everything, self.layouts.values()))):
             raise Refusal("it does not multiply by whole weights")
 
-        self._function = compile(ir, prepare=True)
+        self._function = compile(ir, prepare=True, activations=activations)
         if not all(self._function.arguments[1 + index].is_unread for index in self.layouts):
             raise Refusal("it also reads a matrix outside of its products")
         #: Takes the input and what `list_operands` gives.

@@ -131,7 +131,7 @@ class _Recorder(TorchDispatchMode):
         if (path := self._paths.get(id(tensor))) is None:
             raise Refusal("it reads a tensor that is not an attribute of it or of its parts")
         if path not in self.weights:
-            if type(tensor) not in (Tensor, nn.Parameter, FrozenWeight):
+            if type(tensor) not in (Tensor, nn.Parameter) and not isinstance(tensor, FrozenWeight):
                 raise Refusal(f"{path} is a {type(tensor).__name__}")
             if tensor.layout != torch.strided:
                 raise Refusal(f"{path} has the layout {tensor.layout}")
