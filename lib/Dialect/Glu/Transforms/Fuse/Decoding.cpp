@@ -164,7 +164,9 @@ DecodingFinding DecodingMatcher::run() {
 }
 
 DecodingFinding glu::matchDecoding(Dataflow &flow, const View &matrix) {
-  if (!matrix.value.getDefiningOp() || !isKernelType(matrix.getElementType()) ||
+  Operation *op = matrix.value.getDefiningOp();
+  if (!op || op->getNumOperands() == 0 ||
+      !isKernelType(matrix.getElementType()) ||
       ShapedType::isDynamicShape(matrix.getShape()))
     return {};
   // Pairs come first, as their unpacked bytes would pass for single codes.
