@@ -70,7 +70,9 @@ def measure_model(case: str, contestants: dict[str, Contestant], seconds: float)
                 sys.exit(f"error: with '{label}', {name} generates other tokens")
         workloads[label] = Workload(model, prompt, compiled=contestant.compiled)
         workloads[label].prefill()
-        workloads[label].decode()
+        # The second step sees a cropped cache, for which torch.compile compiles again.
+        for _ in range(2):
+            workloads[label].decode()
 
     rows = {label: [label] for label in workloads}
     for phase, tokens in [("prefill", PROMPT_TOKENS), ("decode", 1)]:

@@ -33,7 +33,8 @@ _thawed = WeakTensorKeyDictionary()
 
 
 def _frozen_in(owner: nn.Module) -> dict[str, FrozenWeight]:
-    return {name: w for name, w in owner._parameters.items() if isinstance(w, FrozenWeight)}
+    parameters: dict[str, Any] = owner._parameters
+    return {name: each for name, each in parameters.items() if isinstance(each, FrozenWeight)}
 
 
 def _after_saving(owner: nn.Module, state: dict[str, Any], prefix: str, _: object) -> None:

@@ -79,7 +79,7 @@ class FrozenWeight(Tensor):
         vars(tensor).update({name: value for name, value in vars(self).items() if name not in own})
         return tensor
 
-    def __repr__(self, *, tensor_contents: Any = None) -> Any:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:  # type: ignore[override]
         return f"FrozenWeight({self.read()})"
 
     def __deepcopy__(self, memo: dict[int, object]) -> Tensor:
