@@ -127,7 +127,7 @@ def test_conversion():
 
 def test_torch_compile():
     model, reference = quantize_beside_copy(tied_model(), linears=True)
-    check(torch.compile(model, fullgraph=True, backend="aot_eager"), reference, IDS, fused=True)
+    check(torch.compile(model, fullgraph=True), reference, IDS, fused=True)
 
 
 def test_what_stays_in_floats():

@@ -13,6 +13,18 @@ _MLIR_TYPES = {torch.float16: "f16", torch.bfloat16: "bf16", torch.int8: "i8"}
 _GROUP = 32
 
 
+# An operator of its own, since Inductor's loops would leave out a last group that is short.
+@torch.library.custom_op("glu_mlir::spread", mutates_args=())
+def _spread(values: Tensor, group: int, features: int) -> Tensor:
+    """A factor's value for each feature, in f32."""
+    return values.float().repeat_interleave(group, 1)[:, :features].contiguous()
+
+
+@_spread.register_fake
+def _spread_fake(values: Tensor, group: int, features: int) -> Tensor:
+    return values.new_empty(values.shape[0], features, dtype=torch.float32)
+
+
 @dataclass(frozen=True)
 class Factor:
     #: `scale` or `offset`.
@@ -70,7 +82,7 @@ class Matrix:
         numbers = codes.new_tensor(format.table)[codes.int()] if format.table else codes
         products: dict[str, Tensor] = {}
         for factor, values in zip(format.factors, factors, strict=True):
-            spread = values.float().repeat_interleave(factor.group, 1)[:, : codes.shape[1]]
+            spread = _spread(values, factor.group, codes.shape[1])
             products[factor.role] = spread * products.get(factor.role, 1)
         matrix = (numbers.float() - format.zero) * products["scale"]
         return matrix + products["offset"] if "offset" in products else matrix
