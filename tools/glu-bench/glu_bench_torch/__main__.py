@@ -7,11 +7,12 @@ import argparse
 import copy
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from glu_mlir.torch import fuse_
 
-from . import overhead, timing
+from . import overhead, perplexity, timing
 from .workloads import MODELS, PROMPT_TOKENS, Workload, generate, load, make_prompt
 
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
@@ -104,7 +105,20 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", choices=cases, default=CASES)
     parser.add_argument("--no-compile", action="store_true", help="leave torch.compile out")
     parser.add_argument("--seconds", type=float, default=16, help="for a column (%(default)s)")
+    parser.add_argument(
+        "--perplexity",
+        type=Path,
+        metavar="TEXT",
+        help="instead, give smollm2's perplexity on the start of this file in each quantized mode",
+    )
     arguments = parser.parse_args()
+    if text := arguments.perplexity:
+        if not text.is_file():
+            parser.error(f"there is no file {text}")
+        with torch.no_grad():
+            rows = list(perplexity.measure(MODELS["smollm2"], text))
+        print_table(["Weights", "Activations", "Perplexity"], rows)
+        return
     contestants = {
         k: c for k, c in CONTESTANTS.items() if not (c.compiled and arguments.no_compile)
     }
