@@ -8,6 +8,7 @@ import copy
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from glu_mlir.torch import fuse_
@@ -22,7 +23,7 @@ GREEDY_TOKENS = 32
 
 @dataclass(frozen=True)
 class Contestant:
-    options: dict[str, bool] | None
+    options: dict[str, Any] | None
     compiled: bool = False
 
 
