@@ -83,15 +83,13 @@ llvm::Expected<Invocation> Executable::bind(const Signature &signature,
             &call.context.scratchBytes))
     return llvm::createStringError(Twine(call.context.message));
 
-  for (auto [type, view] : llvm::zip_equal(
-           asTensors(signature.type.getResults()), call.resultViews)) {
-    llvm::Expected<HostTensor> result = HostTensor::allocate(
-        type.clone(ArrayRef(view.sizes, view.rank)), options.placement);
-    if (!result)
-      return result.takeError();
-    view.data = result->data();
-    call.results.push_back(std::move(*result));
-  }
+  SmallVector<RankedTensorType> types = asTensors(signature.type.getResults());
+  for (auto [type, view] : llvm::zip_equal(types, call.resultViews))
+    type = type.clone(ArrayRef(view.sizes, view.rank));
+  if (llvm::Error error = HostTensor::allocateAll(types, options.placement)
+                              .moveInto(call.results))
+    return error;
+  call.resultViews = llvm::map_to_vector(call.results, getView);
 
   if (llvm::Error error = gpu ? call.allocateOnGpu(signature.type.getInputs())
                               : call.allocateOnHost(options))

@@ -46,7 +46,8 @@ private:
 
   GluEntry *entry = nullptr;
   GluContext context = {};
-  SmallVector<HostTensor> arguments, results;
+  SmallVector<HostTensor> arguments;
+  std::vector<HostTensor> results;
   SmallVector<GluTensor> argumentViews, resultViews;
   Buffer scratch;
   /// Null on a CPU.

@@ -33,6 +33,14 @@ public:
   char *data() const { return start; }
   size_t size() const { return bytes; }
 
+  /// A part, which keeps the whole alive.
+  Buffer slice(size_t offset, size_t length) const {
+    Buffer part = *this;
+    part.start += offset;
+    part.bytes = length;
+    return part;
+  }
+
 private:
   std::shared_ptr<void> mapping;
   char *start = nullptr;

@@ -21,6 +21,11 @@ public:
   allocate(RankedTensorType type,
            Buffer::Placement placement = Buffer::Placement::Fast);
 
+  /// The same for several tensors. Unless each needs its guard, they share
+  /// their memory, which lets small ones lie on huge pages too.
+  static llvm::Expected<std::vector<HostTensor>>
+  allocateAll(ArrayRef<RankedTensorType> types, Buffer::Placement placement);
+
   RankedTensorType getType() const { return type; }
   char *data() const { return buffer.data(); }
   size_t getSizeInBytes() const { return buffer.size(); }

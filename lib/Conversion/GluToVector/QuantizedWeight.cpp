@@ -173,12 +173,8 @@ AffineTerms QuantizedWeight::loadTerms(size_t vector, Index feature,
   SmallVector<Value> values;
   for (const FactorTile &factor : factors) {
     Index group = factor.getGroup(firstFeature + feature) - factor.firstGroup;
-    WeightView place = factor.vectors[vector].at(group, 0);
-    values.push_back(place.loadOperand(factor.matrix.getElementType()));
-    // The hardware does not keep up with a stream that is read this slowly.
-    constexpr int64_t kGroupsAhead = 32;
-    if (weight.layout.isPanels() && factor.group != 0 && vector == 0)
-      place.prefetchOperand(place.getFeatureStride() * kGroupsAhead);
+    values.push_back(factor.vectors[vector].at(group, 0).loadOperand(
+        factor.matrix.getElementType()));
   }
   GroupTerms terms(b, weight.getQuantization(), values);
   if (zero == 0 && !terms.zero)
