@@ -107,9 +107,8 @@ struct GpuGeometry {
   int64_t getTokenWarps() const { return tiling.getWarps()[0]; }
   int64_t getUnitWarps() const { return tiling.getWarps()[1]; }
   int64_t getFeatureWarps() const { return tiling.getWarps()[2]; }
-  /// Once the ring is drained, it holds the sums: [feature
-  /// warp][token][column], with rows this long so that a warp's stores meet in
-  /// no bank.
+  /// The drained ring holds a row of sums for each feature warp and token. At
+  /// this length, a warp's stores meet in no bank.
   int64_t getSumPitch() const { return getColumns() + 4; }
 
   /// For `wgmma`: the tokens that one warpgroup multiplies.

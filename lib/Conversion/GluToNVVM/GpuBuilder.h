@@ -44,9 +44,8 @@ public:
   Value load(Pointer from) { return load(global(from), from.getElementType()); }
   void store(Value value, Pointer to) { store(value, global(to)); }
 
-  /// These work on the host too.
+  /// These two work on the host as well.
   Index getAddress(Pointer pointer);
-  /// Whether `pointer` lies at a multiple of `bytes`.
   Value isAligned(Pointer pointer, int64_t bytes);
 
   Value toF32(Value value);
