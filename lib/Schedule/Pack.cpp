@@ -103,7 +103,8 @@ Weight Packer::packMatrix(const Weight &weight, int64_t panelUnits,
   auto &[argument, layout] = packed[{source, weight.layout, type}];
   if (!argument) {
     Value init = tensor::EmptyOp::create(b, type, ValueRange());
-    auto pack = PackOp::create(b, type, source, init, weight.layout);
+    auto pack =
+        PackOp::create(b, type, source, init, weight.layout, /*compact=*/false);
     results.push_back(pack.getResult());
     argument = function.front().addArgument(type, b.getLoc());
     layout = pack.getPackedWeight().layout;

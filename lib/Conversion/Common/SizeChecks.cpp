@@ -45,24 +45,34 @@ void glu::emitSizeChecks(KernelBuilder &b, BlockOpInterface op) {
   for (int64_t dim : llvm::seq(op.getInputType().getRank()))
     shape.push_back(getSize(op.getInput(), dim));
 
+  Index choices, experts;
+  if (std::optional<Routing> routing = op.getRouting()) {
+    choices = b.index(routing->getChoices(b, loc));
+    experts = getSize(op.getProjections()[0].weights[0].value, 0);
+    for (const Extra &chosen : {routing->experts, routing->weights})
+      checkShape(chosen.value, chosen.selectDims<Index>(shape, choices),
+                 "an operand of route");
+  }
+
   for (const Projection &projection : op.getProjections()) {
     Index units = b.index(projection.weights.front().getUnits(b, loc));
     for (const Weight &weight : projection.weights) {
       emitCheck(
           b, op, b.equal(b.index(weight.getFeatures(b, loc)), shape.back()),
           weight.name + " and its input differ in their number of features");
+      if (weight.isStacked())
+        checkShape(weight.value, experts, weight.name);
       if (weight.layout.getPart() != Part::Whole)
-        emitCheck(
-            b, op,
-            b.equal(getSize(weight.value, weight.layout.getUnitDim()) % 2, 0),
-            weight.name + " has an odd number of units to split");
+        emitCheck(b, op,
+                  b.equal(getSize(weight.value, weight.getUnitDim()) % 2, 0),
+                  weight.name + " has an odd number of units to split");
       if (&weight != &projection.weights.front())
         emitCheck(b, op, b.equal(b.index(weight.getUnits(b, loc)), units),
                   "gate and value differ in their number of units");
     }
     shape.back() = units;
     for (const Extra &extra : projection.extras)
-      checkShape(extra.value, extra.selectDims<Index>(shape),
+      checkShape(extra.value, extra.selectDims<Index>(shape, choices, experts),
                  "a " + stringifyExtent(extra.extent) + " extra");
   }
   checkShape(op.getInit(), shape, "outs");

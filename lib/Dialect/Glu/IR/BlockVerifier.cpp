@@ -21,7 +21,8 @@ struct Size {
 
 class BlockVerifier {
 public:
-  explicit BlockVerifier(BlockOpInterface op) : op(op) {}
+  explicit BlockVerifier(BlockOpInterface op)
+      : op(op), routing(op.getRouting()) {}
 
   LogicalResult verify();
 
@@ -30,6 +31,8 @@ private:
                                  StringRef regionName);
   LogicalResult verifyShape(const Twine &name, Type type,
                             ArrayRef<Size *> sizes);
+  LogicalResult verifyExtra(const Twine &name, const Extra &extra);
+  LogicalResult verifyExperts(const Weight &weight);
   LogicalResult verifyDecoding(const Weight &weight);
   LogicalResult verifyRegion(const Projection &projection, StringRef name);
   template <typename AttrT>
@@ -39,6 +42,8 @@ private:
   SmallVector<Size *> getSizes();
 
   BlockOpInterface op;
+  std::optional<Routing> routing;
+  Size choices, experts;
   /// The shape of the tokens as they stand after the projections so far.
   SmallVector<Size> shape;
 };
@@ -73,29 +78,44 @@ LogicalResult BlockVerifier::verifyShape(const Twine &name, Type type,
   return success();
 }
 
+LogicalResult BlockVerifier::verifyExtra(const Twine &name,
+                                         const Extra &extra) {
+  if (!routing && (extra.variesByChoice() || extra.variesByExpert()))
+    return op.emitOpError() << name << " needs experts, which only glu.moe has";
+  return verifyShape(name, extra.value.getType(),
+                     extra.selectDims<Size *>(getSizes(), &choices, &experts));
+}
+
+LogicalResult BlockVerifier::verifyExperts(const Weight &weight) {
+  if (!routing)
+    return success();
+  return unify(experts, weight.getType().getDimSize(0), weight.name, "experts");
+}
+
 /// Checks the shape of a matrix that is not quantized.
-static LogicalResult verifyPlainWeight(Operation *op, const Weight &weight) {
+static LogicalResult verifyPlainWeight(Operation *op, const Weight &weight,
+                                       bool isStacked) {
   ShapedType type = weight.getType();
   LayoutAttr layout = weight.layout;
-  int64_t rank = layout.isPanels() ? 4 : 2;
+  int64_t rank = weight.getMatrixRank() + isStacked;
   if (type.getRank() != rank)
     return op->emitOpError() << weight.name << " has rank " << type.getRank()
                              << ", but its layout needs " << rank;
 
   if (layout.isPanels()) {
-    ArrayRef<int64_t> dims = type.getShape();
+    ArrayRef<int64_t> dims = type.getShape().take_back(4);
     int64_t features = weight.getStaticFeatures();
     int64_t units = weight.getStaticUnits();
     if (!type.hasStaticShape() || dims[2] == 0 || dims[3] == 0 ||
         dims[0] != llvm::divideCeilSigned(units, dims[2]) ||
-        dims[1] != llvm::divideCeilSigned(features, dims[3]))
+        dims[1] != countPanelSteps(features, dims[3], layout.isCompact()))
       return op->emitOpError()
              << weight.name << " has type " << type << ", which is not panels "
              << "of " << features << " features and " << units << " units";
     return success();
   }
 
-  int64_t units = type.getDimSize(layout.getUnitDim());
+  int64_t units = type.getDimSize(weight.getUnitDim());
   if (layout.getPart() != Part::Whole && ShapedType::isStatic(units) &&
       units % 2 != 0)
     return op->emitOpError() << weight.name << " has " << units
@@ -103,20 +123,25 @@ static LogicalResult verifyPlainWeight(Operation *op, const Weight &weight) {
   return success();
 }
 
-LogicalResult glu::verifyWeight(Operation *op, const Weight &weight) {
+LogicalResult glu::verifyWeight(Operation *op, const Weight &weight,
+                                bool isStacked) {
   if (!weight.layout)
     return op->emitOpError() << weight.name << " has no layout";
+  if (weight.layout.isCompact() &&
+      !isa<BFloat16Type, Float32Type>(weight.getType().getElementType()))
+    return op->emitOpError()
+           << weight.name << " is compact, so it must hold bf16 or f32";
   if (!weight.getQuantization())
-    return verifyPlainWeight(op, weight);
+    return verifyPlainWeight(op, weight, isStacked);
   ShapedType type = weight.getType();
   if (!type.hasStaticShape() || !type.getElementType().isInteger(8) ||
       type.getRank() < 2)
     return op->emitOpError()
            << weight.name
            << " is quantized, so it needs a matrix of i8 with a static shape";
-  if (failed(verifyPlainWeight(op, weight.getCodes())))
+  if (failed(verifyPlainWeight(op, weight.getCodes(), isStacked)))
     return failure();
-  if (weight.layout.isPanels() && type.getDimSize(3) != kQuadFeatures)
+  if (weight.layout.isPanels() && type.getShape().back() != kQuadFeatures)
     return op->emitOpError()
            << "the panels of " << weight.name << " need steps of 4 bytes";
   return success();
@@ -132,7 +157,8 @@ LogicalResult BlockVerifier::verifyDecoding(const Weight &weight) {
     std::string name =
         ("factor #" + Twine(position) + " of " + weight.name).str();
     factor.name = name;
-    if (failed(verifyPlainWeight(op, factor)))
+    if (failed(verifyPlainWeight(op, factor, weight.isStacked())) ||
+        failed(verifyExperts(factor)))
       return failure();
     int64_t groups =
         weight.getQuantization().getFactors()[position].countGroups(
@@ -178,7 +204,8 @@ LogicalResult BlockVerifier::verifyProjection(const Projection &projection,
                                               StringRef regionName) {
   Size units;
   for (const Weight &weight : projection.weights)
-    if (failed(verifyWeight(op, weight)) || failed(verifyDecoding(weight)) ||
+    if (failed(verifyWeight(op, weight, routing.has_value())) ||
+        failed(verifyExperts(weight)) || failed(verifyDecoding(weight)) ||
         failed(unify(shape.back(), weight.getStaticFeatures(), weight.name,
                      "input features")) ||
         failed(unify(units, weight.getStaticUnits(), weight.name, "units")))
@@ -186,10 +213,9 @@ LogicalResult BlockVerifier::verifyProjection(const Projection &projection,
   shape.back() = units;
 
   for (auto [index, extra] : llvm::enumerate(projection.extras))
-    if (failed(verifyShape(stringifyExtent(extra.extent) + " extra #" +
+    if (failed(verifyExtra(stringifyExtent(extra.extent) + " extra #" +
                                Twine(index) + " of " + regionName,
-                           extra.value.getType(),
-                           extra.selectDims<Size *>(getSizes()))))
+                           extra)))
       return failure();
   return verifyRegion(projection, regionName);
 }
@@ -223,6 +249,10 @@ LogicalResult BlockVerifier::verify() {
         "input has rank 0, but needs a dimension of features");
   for (int64_t size : op.getInputType().getShape())
     shape.push_back({size, "input"});
+  if (routing &&
+      (failed(verifyExtra("the experts of route", routing->experts)) ||
+       failed(verifyExtra("the weights of route", routing->weights))))
+    return failure();
 
   SmallVector<Projection, 2> projections = op.getProjections();
   for (auto [projection, name] :
@@ -233,7 +263,10 @@ LogicalResult BlockVerifier::verify() {
   if (failed(verifyShape("outs", op.getInitType(), getSizes())))
     return failure();
   Type yielded = projections.back().getYielded().getType();
-  if (yielded != op.getInitType().getElementType())
+  if (routing && !yielded.isF32())
+    return op.emitOpError() << "the epilogue yields " << yielded
+                            << ", but experts are added in f32";
+  if (!routing && yielded != op.getInitType().getElementType())
     return op.emitOpError() << "yields " << yielded << ", but outs holds "
                             << op.getInitType().getElementType();
   if (!op.getSchedulesAttr())

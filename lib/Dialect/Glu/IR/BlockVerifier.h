@@ -12,7 +12,7 @@
 namespace mlir::glu {
 
 /// Checks that the type of `weight` fits its layout.
-LogicalResult verifyWeight(Operation *op, const Weight &weight);
+LogicalResult verifyWeight(Operation *op, const Weight &weight, bool isStacked);
 
 LogicalResult verifyBlock(BlockOpInterface op);
 

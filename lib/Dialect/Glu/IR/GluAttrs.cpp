@@ -68,7 +68,7 @@ LogicalResult QuantizationAttr::verify(ErrorEmitter emitError,
 LogicalResult LayoutAttr::verify(ErrorEmitter emitError, Order order, Part part,
                                  ArrayRef<int64_t> matrixShape,
                                  QuantizationAttr quantization) {
-  if (order != Order::Panels) {
+  if (order != Order::Panels && order != Order::Compact) {
     if (!matrixShape.empty())
       return emitError() << "only panels state the shape of their matrix";
     return success();

@@ -124,8 +124,9 @@ static ParseResult parseExtras(OpAsmParser &parser,
     (void)parser.parseOptionalKeyword(&keyword);
     std::optional<Extent> extent = symbolizeExtent(keyword);
     if (!extent)
-      return parser.emitError(
-          loc, "expected uniform, per_unit, per_token or per_element");
+      return parser.emitError(loc,
+                              "expected uniform, per_unit, per_token, "
+                              "per_element, per_choice or per_expert_unit");
     parsed.push_back(ExtentAttr::get(parser.getContext(), *extent));
     return success();
   };
@@ -148,17 +149,19 @@ static void printExtras(OpAsmPrinter &printer, Operation *, ValueRange extras,
   printer << ")";
 }
 
+/// The default epilogue yields the elements of `initType`, or without one f32.
 static ParseResult parseEpilogue(OpAsmParser &parser,
                                  SmallVectorImpl<Operand> &operands,
                                  SmallVectorImpl<Type> &types,
                                  ArrayAttr &extents, Region &region,
-                                 Type initType) {
+                                 Type initType = {}) {
   if (succeeded(parser.parseOptionalKeyword("epilogue")))
     return failure(parseExtras(parser, operands, types, extents) ||
                    parser.parseRegion(region));
   extents = parser.getBuilder().getArrayAttr({});
   buildRoundingRegion(region, parser.getEncodedSourceLoc(parser.getNameLoc()),
-                      getElementTypeOrSelf(initType));
+                      initType ? getElementTypeOrSelf(initType)
+                               : parser.getBuilder().getF32Type());
   return success();
 }
 
@@ -174,7 +177,7 @@ static bool onlyRounds(Block &body) {
 
 static void printEpilogue(OpAsmPrinter &printer, Operation *op,
                           ValueRange extras, TypeRange types, ArrayAttr extents,
-                          Region &region, Type) {
+                          Region &region, Type = {}) {
   if (extras.empty() && onlyRounds(region.front()))
     return;
   printer << " epilogue";
@@ -229,6 +232,16 @@ withFactors(SmallVector<Projection, 2> projections,
   return projections;
 }
 
+template <typename OpT>
+static SmallVector<Projection, 2> readBothProjections(OpT op) {
+  return withFactors(
+      {readUpProjection(op),
+       {{readWeight(op.getDownMutable(), op.getDownLayout(), "down")},
+        readExtras(op.getEpilogueExtrasMutable(), op.getEpilogueExtents()),
+        &op.getEpilogue()}},
+      op.getFactorsMutable());
+}
+
 static SmallVector<Value> getFactorValues(ArrayRef<Projection> projections) {
   SmallVector<Value> factors;
   for (const Projection &projection : projections)
@@ -273,6 +286,16 @@ static LogicalResult verifyExtents(Operation *op, ValueRange extras,
   return success();
 }
 
+template <typename OpT>
+static LogicalResult verifyBothProjections(OpT op) {
+  if (failed(verifyExtents(op, op.getHiddenExtras(), op.getHiddenExtents())) ||
+      failed(
+          verifyExtents(op, op.getEpilogueExtras(), op.getEpilogueExtents())) ||
+      failed(verifyFactorCount(op, op.getFactors())))
+    return failure();
+  return verifyBlock(op);
+}
+
 static void
 getBufferEffects(DestinationStyleOpInterface op,
                  SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
@@ -288,8 +311,10 @@ getBufferEffects(DestinationStyleOpInterface op,
 
 static Speculation::Speculatability
 getBlockSpeculatability(BlockOpInterface op) {
-  return op.hasPureTensorSemantics() ? Speculation::RecursivelySpeculatable
-                                     : Speculation::NotSpeculatable;
+  // A mixture fails on an index that is out of range.
+  return op.hasPureTensorSemantics() && !op.getRouting()
+             ? Speculation::RecursivelySpeculatable
+             : Speculation::NotSpeculatable;
 }
 
 static LogicalResult reifyBlockShape(BlockOpInterface op, OpBuilder &builder,
@@ -330,6 +355,7 @@ static void nameSums(BlockOpInterface op, Region &region,
 
 DEFINE_BLOCK_INTERFACES(GatedMatmulOp)
 DEFINE_BLOCK_INTERFACES(FfnOp)
+DEFINE_BLOCK_INTERFACES(MoeOp)
 
 //===----------------------------------------------------------------------===//
 // GatedMatmulOp
@@ -370,21 +396,38 @@ void FfnOp::build(OpBuilder &builder, OperationState &state, Value input,
 }
 
 SmallVector<Projection, 2> FfnOp::getProjections() {
-  return withFactors(
-      {readUpProjection(*this),
-       {{readWeight(getDownMutable(), getDownLayout(), "down")},
-        readExtras(getEpilogueExtrasMutable(), getEpilogueExtents()),
-        &getEpilogue()}},
-      getFactorsMutable());
+  return readBothProjections(*this);
 }
 
-LogicalResult FfnOp::verifyRegions() {
-  if (failed(verifyExtents(*this, getHiddenExtras(), getHiddenExtents())) ||
-      failed(verifyExtents(*this, getEpilogueExtras(), getEpilogueExtents())) ||
-      failed(verifyFactorCount(*this, getFactors())))
-    return failure();
-  return verifyBlock(*this);
+LogicalResult FfnOp::verifyRegions() { return verifyBothProjections(*this); }
+
+//===----------------------------------------------------------------------===//
+// MoeOp
+//===----------------------------------------------------------------------===//
+
+void MoeOp::build(OpBuilder &builder, OperationState &state, Value input,
+                  Value experts, Value expertWeights, const Projection &up,
+                  const Projection &down, Value init) {
+  Weight gate = up.weights.front(), value = getValueWeight(up);
+  build(builder, state, dyn_cast<RankedTensorType>(init.getType()), input,
+        experts, expertWeights, gate.value, value.value,
+        down.weights.front().value, getExtraValues(up), getExtraValues(down),
+        init, getFactorValues({up, down}), gate.layout, value.layout,
+        down.weights.front().layout, getExtents(builder, up),
+        getExtents(builder, down), /*schedules=*/nullptr);
 }
+
+SmallVector<Projection, 2> MoeOp::getProjections() {
+  return readBothProjections(*this);
+}
+
+std::optional<Routing> MoeOp::getRouting() {
+  return Routing{
+      {getExperts(), Extent::PerChoice, &getExpertsMutable()},
+      {getExpertWeights(), Extent::PerChoice, &getExpertWeightsMutable()}};
+}
+
+LogicalResult MoeOp::verifyRegions() { return verifyBothProjections(*this); }
 
 //===----------------------------------------------------------------------===//
 // PackOp
@@ -402,7 +445,7 @@ Weight PackOp::getPackedWeight() {
         getContext(), codes.getCodeType(), codes.getFactors(), /*per_byte=*/1,
         codes.getZero(), codes.getTable(), codes.getResult());
   auto layout = LayoutAttr::get(
-      getContext(), Order::Panels, Part::Whole,
+      getContext(), getCompact() ? Order::Compact : Order::Panels, Part::Whole,
       {source.getStaticFeatures(), source.getStaticUnits()}, codes);
   return readWeight(getInitMutable(), layout, "outs");
 }
@@ -421,6 +464,11 @@ LogicalResult PackOp::verify() {
   if (source.getElementType() != init.getElementType())
     return emitOpError() << "source holds " << source.getElementType()
                          << ", but outs holds " << init.getElementType();
-  return success(succeeded(verifyWeight(*this, getSourceWeight())) &&
-                 succeeded(verifyWeight(*this, getPackedWeight())));
+  bool isStacked = getSourceWeight().isStacked();
+  if (failed(verifyWeight(*this, getSourceWeight(), isStacked)) ||
+      failed(verifyWeight(*this, getPackedWeight(), isStacked)))
+    return failure();
+  if (isStacked && source.getDimSize(0) != init.getDimSize(0))
+    return emitOpError("source and outs differ in their number of experts");
+  return success();
 }

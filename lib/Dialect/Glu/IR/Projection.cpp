@@ -81,14 +81,14 @@ Weight Weight::getFactor(size_t position) const {
 int64_t Weight::getStaticFeatures() const {
   if (layout.isPanels())
     return layout.getMatrixShape()[0];
-  int64_t stored = getType().getDimSize(layout.getFeatureDim());
+  int64_t stored = getType().getDimSize(getFeatureDim());
   return getQuantization() ? stored * getQuantization().getPerByte() : stored;
 }
 
 int64_t Weight::getStaticUnits() const {
   if (layout.isPanels())
     return layout.getMatrixShape()[1];
-  int64_t units = getType().getDimSize(layout.getUnitDim());
+  int64_t units = getType().getDimSize(getUnitDim());
   if (layout.getPart() == Part::Whole || ShapedType::isDynamic(units))
     return units;
   return units / 2;
@@ -97,17 +97,62 @@ int64_t Weight::getStaticUnits() const {
 OpFoldResult Weight::getFeatures(OpBuilder &builder, Location loc) const {
   if (layout.isPanels() || getQuantization())
     return builder.getIndexAttr(getStaticFeatures());
-  return getDimSize(builder, loc, value, layout.getFeatureDim());
+  return getDimSize(builder, loc, value, getFeatureDim());
 }
 
 OpFoldResult Weight::getUnits(OpBuilder &builder, Location loc) const {
   if (int64_t units = getStaticUnits(); ShapedType::isStatic(units))
     return builder.getIndexAttr(units);
-  OpFoldResult units = getDimSize(builder, loc, value, layout.getUnitDim());
+  OpFoldResult units = getDimSize(builder, loc, value, getUnitDim());
   if (layout.getPart() == Part::Whole)
     return units;
   return combine<arith::DivUIOp>(builder, loc, units, builder.getIndexAttr(2),
                                  std::divides<>());
+}
+
+/// The offsets, sizes and strides of the slice that is all of `shaped`.
+static std::array<SmallVector<OpFoldResult>, 3>
+selectAll(OpBuilder &builder, Location loc, Value shaped) {
+  SmallVector<OpFoldResult> offsets, sizes, strides;
+  for (int64_t dim : llvm::seq(cast<ShapedType>(shaped.getType()).getRank())) {
+    offsets.push_back(builder.getIndexAttr(0));
+    sizes.push_back(getDimSize(builder, loc, shaped, dim));
+    strides.push_back(builder.getIndexAttr(1));
+  }
+  return {offsets, sizes, strides};
+}
+
+/// The slice at `position` of the first dimension, without that dimension.
+static Value selectFirst(OpBuilder &builder, Location loc, Value stack,
+                         OpFoldResult position) {
+  auto [offsets, sizes, strides] = selectAll(builder, loc, stack);
+  offsets.front() = position;
+  sizes.front() = builder.getIndexAttr(1);
+  auto type = cast<ShapedType>(stack.getType());
+  ArrayRef<int64_t> shape = type.getShape().drop_front();
+  if (isa<TensorType>(type))
+    return tensor::ExtractSliceOp::create(
+        builder, loc, cast<RankedTensorType>(type.clone(shape)), stack, offsets,
+        sizes, strides);
+  MemRefType full = memref::SubViewOp::inferResultType(cast<MemRefType>(type),
+                                                       offsets, sizes, strides);
+  auto [fullStrides, offset] = full.getStridesAndOffset();
+  auto layout = StridedLayoutAttr::get(builder.getContext(), offset,
+                                       ArrayRef(fullStrides).drop_front());
+  return memref::SubViewOp::create(builder, loc,
+                                   MemRefType::get(shape, type.getElementType(),
+                                                   layout,
+                                                   full.getMemorySpace()),
+                                   stack, offsets, sizes, strides);
+}
+
+Weight Weight::selectExpert(OpBuilder &builder, Location loc,
+                            OpFoldResult expert) const {
+  Weight matrix{selectFirst(builder, loc, value, expert), layout,
+                /*operand=*/nullptr, name};
+  for (Value factor : factors)
+    matrix.factors.push_back(selectFirst(builder, loc, factor, expert));
+  return matrix;
 }
 
 Weight Weight::sliceUnits(OpBuilder &builder, Location loc, OpFoldResult first,
@@ -131,10 +176,8 @@ Weight Weight::sliceUnits(OpBuilder &builder, Location loc, OpFoldResult first,
   else if (layout.getPart() == Part::SecondHalf)
     first = add(first, getUnits(builder, loc));
 
-  SmallVector<OpFoldResult, 2> offsets(2, builder.getIndexAttr(0));
-  SmallVector<OpFoldResult, 2> sizes(2, getFeatures(builder, loc));
-  SmallVector<OpFoldResult, 2> strides(2, builder.getIndexAttr(1));
-  unsigned dim = layout.getUnitDim();
+  auto [offsets, sizes, strides] = selectAll(builder, loc, value);
+  unsigned dim = getUnitDim();
   offsets[dim] = first;
   sizes[dim] = count;
   strides[dim] = builder.getIndexAttr(layout.isInterleaved() ? 2 : 1);
@@ -155,6 +198,18 @@ void Weight::replaceWith(const Weight &other) const {
   for (auto [position, factor] : llvm::enumerate(other.factors))
     factorOperands[position].set(factor);
   operand->getOwner()->setAttr((name + "_layout").str(), other.layout);
+}
+
+int64_t glu::countPanelSteps(int64_t features, int64_t depth, bool isCompact) {
+  // The last step has room for the tag.
+  if (isCompact)
+    features = llvm::alignTo(features, kCompactFeatures) + 1;
+  return llvm::divideCeilSigned(features, depth);
+}
+
+OpFoldResult Routing::getChoices(OpBuilder &builder, Location loc) const {
+  return getDimSize(builder, loc, experts.value,
+                    cast<ShapedType>(experts.value.getType()).getRank() - 1);
 }
 
 Value Projection::inlineRegion(OpBuilder &builder, ValueRange arguments) const {

@@ -49,9 +49,10 @@ struct OverwritingModel final
 
 /// Deallocation takes an op with two regions for control flow that it does not
 /// know. These hold only scalars, so it has nothing to do.
-struct FfnDeallocationModel final
-    : BufferDeallocationOpInterface::ExternalModel<FfnDeallocationModel,
-                                                   glu::FfnOp> {
+template <typename OpT>
+struct DeallocationModel final
+    : BufferDeallocationOpInterface::ExternalModel<DeallocationModel<OpT>,
+                                                   OpT> {
   FailureOr<Operation *> process(Operation *op, DeallocationState &,
                                  const DeallocationOptions &) const {
     return op;
@@ -62,7 +63,9 @@ struct FfnDeallocationModel final
 void glu::registerBufferizableOpInterfaceExternalModels(
     DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, GluDialect *) {
-    FfnOp::attachInterface<OverwritingModel<FfnOp>, FfnDeallocationModel>(
+    FfnOp::attachInterface<OverwritingModel<FfnOp>, DeallocationModel<FfnOp>>(
+        *context);
+    MoeOp::attachInterface<OverwritingModel<MoeOp>, DeallocationModel<MoeOp>>(
         *context);
     GatedMatmulOp::attachInterface<OverwritingModel<GatedMatmulOp>>(*context);
     PackOp::attachInterface<OverwritingModel<PackOp>>(*context);

@@ -1,6 +1,7 @@
 glu_library(GluTransforms
   Bufferization.cpp
   Decompose.cpp
+  DecomposeBlock.cpp
   Dequantize.cpp
   Fuse/Activations.cpp
   Fuse/Codes.cpp

@@ -23,12 +23,15 @@ public:
         result(LayoutAttr::get(b.getContext(), weight.layout.isPanels()
                                                    ? Order::OutIn
                                                    : weight.layout.getOrder())),
-        unit(b.getAffineDimExpr(result.getUnitDim())),
-        feature(b.getAffineDimExpr(result.getFeatureDim())) {}
+        rank(2 + weight.isStacked()), unit(getLoop(result.getUnitDim())),
+        feature(getLoop(result.getFeatureDim())) {}
 
   Weight emit();
 
 private:
+  AffineDimExpr getLoop(unsigned matrixDim) {
+    return cast<AffineDimExpr>(b.getAffineDimExpr(rank - 2 + matrixDim));
+  }
   void read(const Weight &operand, AffineExpr position);
   void readOperands();
   Value constant(int64_t value) {
@@ -41,7 +44,8 @@ private:
   const Weight &weight;
   QuantizationAttr quantization;
   LayoutAttr result;
-  AffineExpr unit, feature;
+  unsigned rank;
+  AffineDimExpr unit, feature;
   SmallVector<Value> inputs;
   SmallVector<AffineMap> maps;
 };
@@ -57,8 +61,10 @@ void Dequantizer::read(const Weight &operand, AffineExpr position) {
   } else {
     indices[operand.layout.getUnitDim()] = unit;
   }
+  if (weight.isStacked())
+    indices.insert(indices.begin(), b.getAffineDimExpr(0));
   inputs.push_back(operand.value);
-  maps.push_back(AffineMap::get(2, 0, indices, b.getContext()));
+  maps.push_back(AffineMap::get(rank, 0, indices, b.getContext()));
 }
 
 void Dequantizer::readOperands() {
@@ -85,7 +91,7 @@ Value Dequantizer::extractBits(Value byte, int64_t width, int64_t run) {
   Value bits = arith::ExtUIOp::create(b, b.getI32Type(), byte);
   if (run != 0 && width < 8) {
     Value field = arith::IndexCastOp::create(
-        b, b.getI32Type(), linalg::IndexOp::create(b, result.getFeatureDim()));
+        b, b.getI32Type(), linalg::IndexOp::create(b, feature.getPosition()));
     field = b.createOrFold<arith::DivUIOp>(field, constant(run));
     field = arith::RemUIOp::create(b, field, constant(8 / width));
     bits = arith::ShRUIOp::create(
@@ -112,14 +118,15 @@ Value Dequantizer::emitBiasedCode(ValueRange bytes) {
 }
 
 Weight Dequantizer::emit() {
-  SmallVector<int64_t> shape(2, weight.getStaticFeatures());
-  shape[result.getUnitDim()] = weight.getStaticUnits();
+  SmallVector<int64_t> shape(weight.getType().getShape().take_front(rank));
+  shape[feature.getPosition()] = weight.getStaticFeatures();
+  shape[unit.getPosition()] = weight.getStaticUnits();
   Value empty = tensor::EmptyOp::create(b, shape, weight.getElementType());
   if (llvm::is_contained(shape, 0))
     return {empty, result};
 
   readOperands();
-  maps.push_back(b.getMultiDimIdentityMap(2));
+  maps.push_back(b.getMultiDimIdentityMap(rank));
   auto lookUp = [&](Value code) -> Value {
     ArrayRef<float> entries = quantization.getTable();
     auto type = RankedTensorType::get(entries.size(), b.getF32Type());
@@ -136,7 +143,7 @@ Weight Dequantizer::emit() {
     linalg::YieldOp::create(b,
                             decodeWeight(b, quantization, code, terms, lookUp));
   };
-  SmallVector<utils::IteratorType> loops(2, utils::IteratorType::parallel);
+  SmallVector<utils::IteratorType> loops(rank, utils::IteratorType::parallel);
   return {linalg::GenericOp::create(b, empty.getType(), inputs, empty, maps,
                                     loops, buildBody)
               .getResult(0),

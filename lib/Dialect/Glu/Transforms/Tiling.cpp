@@ -56,9 +56,12 @@ static FailureOr<TilingResult> tileBlock(BlockOpInterface op, OpBuilder &b,
         createSlice(b, loc, operand.get(), offsets, sizes, strides));
     operand.set(result.generatedSlices.back()->getResult(0));
   };
+  auto all = [&](OpFoldResult size) {
+    return Range{b.getIndexAttr(0), size, b.getIndexAttr(1)};
+  };
   auto withAll = [&](OpFoldResult columns) {
     SmallVector<Range> ranges = tile;
-    ranges.back() = {b.getIndexAttr(0), columns, b.getIndexAttr(1)};
+    ranges.back() = all(columns);
     return ranges;
   };
 
@@ -66,16 +69,24 @@ static FailureOr<TilingResult> tileBlock(BlockOpInterface op, OpBuilder &b,
         withAll(getDimSize(b, loc, op.getInput(), tile.size() - 1)));
   slice(tiled.getInitMutable(), tile);
 
+  SmallVector<Projection, 2> projections = tiled.getProjections();
+  Range choices, experts;
+  if (std::optional<Routing> routing = tiled.getRouting()) {
+    choices = all(routing->getChoices(b, loc));
+    experts = all(getDimSize(b, loc, projections[0].weights[0].value, 0));
+    for (const Extra &chosen : {routing->experts, routing->weights})
+      slice(*chosen.operand, chosen.selectDims<Range>(tile, choices));
+  }
+
   // Only the last projection is cut along its units; a tile of the result
   // needs all the hidden ones.
-  SmallVector<Projection, 2> projections = tiled.getProjections();
   for (const Projection &projection : projections) {
     SmallVector<Range> ranges =
         &projection == &projections.back()
             ? tile
             : withAll(projection.weights.front().getUnits(b, loc));
     for (const Extra &extra : projection.extras)
-      slice(*extra.operand, extra.selectDims<Range>(ranges));
+      slice(*extra.operand, extra.selectDims<Range>(ranges, choices, experts));
   }
   for (const Weight &weight : projections.back().weights) {
     if (isWhole(weight))
@@ -135,6 +146,7 @@ struct BlockTilingModel final
 void glu::registerTilingInterfaceExternalModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, GluDialect *) {
     FfnOp::attachInterface<BlockTilingModel<FfnOp>>(*context);
+    MoeOp::attachInterface<BlockTilingModel<MoeOp>>(*context);
     GatedMatmulOp::attachInterface<BlockTilingModel<GatedMatmulOp>>(*context);
   });
 }

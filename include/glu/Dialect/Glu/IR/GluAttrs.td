@@ -23,7 +23,8 @@ class Glu_Enum<string name, string summary, list<EnumCase> cases>
 def Glu_Order : Glu_Enum<"Order", "order of a weight's elements", [
   I32EnumCase<"InOut", 0, "in_out">,
   I32EnumCase<"OutIn", 1, "out_in">,
-  I32EnumCase<"Panels", 2, "panels">
+  I32EnumCase<"Panels", 2, "panels">,
+  I32EnumCase<"Compact", 3, "compact">
 ]>;
 
 def Glu_Part : Glu_Enum<"Part", "the units of a weight that are used", [
@@ -139,11 +140,15 @@ def Glu_LayoutAttr : Glu_Attr<"Layout", "layout"> {
     | `in_out` | `K x N` | JAX |
     | `out_in` | `N x K` | PyTorch |
     | `panels` | `ceil(N/n) x ceil(K/k) x n x k`, padded with zeros | `--glu-pack` |
+    | `compact` | like `panels`, with `K` rounded up to 8 and one more step | `--glu-pack` |
+
+    A `compact` operand holds panels or, if `glu.pack` found that they allow it,
+    the same values in 12 bits each. Only a CPU kernel can read it.
 
     With a part (`first_half`, `second_half`, `even` or `odd`), the operand has
     `2N` units and the matrix is those `N` of them. Panels state `K` and `N`,
     which their padding hides. A quantized weight is followed by one operand for
-    each of its factors.
+    each of its factors. In `glu.moe`, all have a leading dimension of experts.
 
     ```mlir
     #glu.layout<out_in>
@@ -170,11 +175,13 @@ def Glu_LayoutAttr : Glu_Attr<"Layout", "layout"> {
   }];
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
-    bool isPanels() const { return getOrder() == Order::Panels; }
+    bool isCompact() const { return getOrder() == Order::Compact; }
+    /// Whether `glu.pack` wrote it.
+    bool isPanels() const { return getOrder() == Order::Panels || isCompact(); }
     bool isInterleaved() const {
       return getPart() == Part::Even || getPart() == Part::Odd;
     }
-    /// The operand's dimensions of features and of units. Not for panels.
+    /// A matrix's dimensions of features and of units. Not for panels.
     unsigned getFeatureDim() const { return getOrder() == Order::OutIn; }
     unsigned getUnitDim() const { return getOrder() == Order::InOut; }
   }];
@@ -184,7 +191,9 @@ def Glu_Extent : Glu_Enum<"Extent", "what an extra operand varies with", [
   I32EnumCase<"Uniform", 0, "uniform">,
   I32EnumCase<"PerUnit", 1, "per_unit">,
   I32EnumCase<"PerToken", 2, "per_token">,
-  I32EnumCase<"PerElement", 3, "per_element">
+  I32EnumCase<"PerElement", 3, "per_element">,
+  I32EnumCase<"PerChoice", 4, "per_choice">,
+  I32EnumCase<"PerExpertUnit", 5, "per_expert_unit">
 ]>;
 
 def Glu_ExtentAttr : EnumAttr<Glu_Dialect, Glu_Extent, "extent"> {
@@ -194,8 +203,12 @@ def Glu_ExtentAttr : EnumAttr<Glu_Dialect, Glu_Extent, "extent"> {
     |---|---|---|
     | `uniform` | a scalar, or rank 0 | a scale |
     | `per_unit` | the units | a bias, a learned beta |
-    | `per_token` | the input's leading dimensions | a routing weight |
+    | `per_token` | the input's leading dimensions | a mask |
     | `per_element` | the leading dimensions, then the units | a residual |
+    | `per_choice` | the leading dimensions, then the chosen experts | a scale of an expert's input |
+    | `per_expert_unit` | the experts, then the units | each expert's bias |
+
+    The last two are for `glu.moe` only.
   }];
 }
 

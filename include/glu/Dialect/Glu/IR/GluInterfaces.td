@@ -19,6 +19,9 @@ def Glu_BlockOpInterface
   let methods = [
     InterfaceMethod<"The projections, in the order in which they run.",
       "::llvm::SmallVector<::mlir::glu::Projection, 2>", "getProjections">,
+    InterfaceMethod<"The experts that each token visits, if there are any.",
+      "std::optional<::mlir::glu::Routing>", "getRouting", (ins), "",
+      "return std::nullopt;">,
     InterfaceMethod<"The tokens.", "::mlir::OpOperand &", "getInputMutable">,
     InterfaceMethod<"The destination.", "::mlir::OpOperand &",
       "getInitMutable">,

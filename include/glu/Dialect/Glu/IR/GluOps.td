@@ -27,6 +27,8 @@ def Glu_Shaped : AnyTypeOf<[RankedTensorOf<Glu_Floats>, MemRefOf<Glu_Floats>],
 defvar Glu_Stored = Glu_Floats # [I8, I16, I32];
 def Glu_Weight : AnyTypeOf<[RankedTensorOf<Glu_Stored>, MemRefOf<Glu_Stored>],
   "tensor or memref of f32, bf16, f16, i8, i16 or i32", "::mlir::ShapedType">;
+def Glu_Indices : AnyTypeOf<[RankedTensorOf<[I32, I64]>, MemRefOf<[I32, I64]>],
+  "tensor or memref of i32 or i64", "::mlir::ShapedType">;
 def Glu_Extra : AnyTypeOf<[Glu_Shaped] # Glu_Floats,
   "scalar, tensor or memref of f32, bf16 or f16">;
 
@@ -54,12 +56,18 @@ class Glu_BlockOp<string mnemonic> : Glu_Op<mnemonic, [
     `` custom<Extras>($hidden_extras, type($hidden_extras), $hidden_extents)
     $hidden
   }];
+  string downFormat = ", $down, type($down), $down_layout";
+  string epilogueFormat = [{
+    `` custom<Epilogue>($epilogue_extras, type($epilogue_extras),
+                        $epilogue_extents, $epilogue
+  }];
   string resultFormat = "(`->` type($result)^)?";
 
-  let extraClassDeclaration = [{
+  string blockDeclarations = [{
     SmallVector<Projection, 2> getProjections();
     MutableOperandRange getDpsInitsMutable() { return getInitMutable(); }
   }];
+  let extraClassDeclaration = blockDeclarations;
 }
 
 def Glu_GatedMatmulOp : Glu_BlockOp<"gated_matmul"> {
@@ -175,12 +183,81 @@ def Glu_FfnOp : Glu_BlockOp<"ffn"> {
     OpBuilder<(ins "Value":$input, "const Projection &":$up,
                    "const Projection &":$down, "Value":$init)>
   ];
-  let assemblyFormat = inputFormat # "custom<Weights>(" # weightsFormat # [{
-    , $down, type($down), $down_layout)
-  }] # hiddenFormat # [{
-    `` custom<Epilogue>($epilogue_extras, type($epilogue_extras),
-                        $epilogue_extents, $epilogue, ref(type($init)))
-  }] # resultFormat;
+  let assemblyFormat = inputFormat # "custom<Weights>(" # weightsFormat #
+                       downFormat # ")" # hiddenFormat # epilogueFormat #
+                       ", ref(type($init)))" # resultFormat;
+}
+
+def Glu_MoeOp : Glu_BlockOp<"moe"> {
+  let summary = "A mixture of gated feed-forward blocks";
+  let description = [{
+    Each weight is a stack of `E` matrices, one for each expert. `route` gives,
+    for each token, the indices of its chosen experts and their weights:
+
+    ```
+    result[t, n] = sum_j weights[t, j] * ffn(input[t], expert experts[t, j])[n]
+    ```
+
+    `ffn` is `glu.ffn` with an epilogue that yields f32. The sum over `j` is taken
+    in f32, in any order, and rounded to the element type of `outs`.
+
+    A token may choose an expert twice. The index `E` with a weight of zero
+    chooses none and adds nothing. Any other index outside `0` to `E - 1` fails
+    the call.
+
+    ```mlir
+    %y = glu.moe %x : tensor<?x2048xbf16>
+        route(%experts : tensor<?x8xi64>, %weights : tensor<?x8xf32>)
+        gate<out_in, first_half>(%w : tensor<128x1536x2048xbf16>)
+        value<out_in, second_half>(%w : tensor<128x1536x2048xbf16>)
+        down<out_in>(%wd : tensor<128x2048x768xbf16>)
+        outs(%init : tensor<?x2048xbf16>)
+        hidden {
+    ^bb0(%g: f32, %v: f32):
+      %a = glu.swish %g : f32
+      %p = arith.mulf %a, %v : f32
+      %h = arith.truncf %p : f32 to bf16
+      glu.yield %h : bf16
+    } epilogue with(%b : tensor<128x2048xf32> per_expert_unit) {
+    ^bb0(%sum: f32, %bias: f32):
+      %s = arith.addf %sum, %bias : f32
+      glu.yield %s : f32
+    } -> tensor<?x2048xbf16>
+    ```
+  }];
+  let arguments = (ins
+    Glu_Shaped:$input,
+    Glu_Indices:$experts,
+    Glu_Shaped:$expert_weights,
+    Glu_Weight:$gate,
+    Optional<Glu_Weight>:$value,
+    Glu_Weight:$down,
+    Variadic<Glu_Extra>:$hidden_extras,
+    Variadic<Glu_Extra>:$epilogue_extras,
+    Glu_Shaped:$init,
+    Variadic<Glu_Weight>:$factors,
+    Glu_LayoutAttr:$gate_layout,
+    OptionalAttr<Glu_LayoutAttr>:$value_layout,
+    Glu_LayoutAttr:$down_layout,
+    Glu_ExtentArrayAttr:$hidden_extents,
+    Glu_ExtentArrayAttr:$epilogue_extents,
+    OptionalAttr<Glu_ScheduleArrayAttr>:$schedules
+  );
+  let regions = (region SizedRegion<1>:$hidden, SizedRegion<1>:$epilogue);
+  let builders = [
+    // The caller fills the regions.
+    OpBuilder<(ins "Value":$input, "Value":$experts, "Value":$expertWeights,
+                   "const Projection &":$up, "const Projection &":$down,
+                   "Value":$init)>
+  ];
+  let assemblyFormat = inputFormat # [{
+    `\n` ` ` ` ` ` ` ` ` `route` `(` $experts `:` type($experts) `,`
+    $expert_weights `:` type($expert_weights) `)` ``
+  }] # "custom<Weights>(" # weightsFormat # downFormat # ")" # hiddenFormat #
+      epilogueFormat # ")" # resultFormat;
+  let extraClassDeclaration = blockDeclarations # [{
+    std::optional<Routing> getRouting();
+  }];
 }
 
 def Glu_PackOp : Glu_Op<"pack", [
@@ -188,9 +265,10 @@ def Glu_PackOp : Glu_Op<"pack", [
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Rewrite a weight as panels";
   let description = [{
-    Writes the matrix that `source` holds to `outs` in the `panels` layout, with
-    the same element type. The shapes are static. Of a quantized weight, this
-    packs the codes; each factor is a matrix that is packed by itself.
+    Writes the matrix that `source` holds to `outs` in the `panels` or `compact`
+    layout, with the same element type. The shapes are static. Of a quantized
+    weight, this packs the codes; each factor is a matrix that is packed by itself.
+    A stack of matrices becomes a stack of panels.
 
     ```mlir
     %p = glu.pack <out_in, odd>(%w : tensor<40x7xbf16>)
@@ -198,11 +276,12 @@ def Glu_PackOp : Glu_Op<"pack", [
     ```
   }];
   let arguments = (ins Glu_Weight:$source, Glu_Weight:$init,
-                       Glu_LayoutAttr:$source_layout);
+                       Glu_LayoutAttr:$source_layout, UnitAttr:$compact);
   let results = (outs Optional<AnyRankedTensor>:$result);
   let assemblyFormat = [{
     $source_layout `` `(` $source `:` type($source) `)`
-    `outs` `(` $init `:` type($init) `)` attr-dict (`->` type($result)^)?
+    (`compact` $compact^)? `outs` `(` $init `:` type($init) `)` attr-dict
+    (`->` type($result)^)?
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
@@ -213,7 +292,8 @@ def Glu_PackOp : Glu_Op<"pack", [
 }
 
 def Glu_YieldOp : Glu_Op<"yield", [
-    Pure, ReturnLike, Terminator, ParentOneOf<["GatedMatmulOp", "FfnOp"]>]> {
+    Pure, ReturnLike, Terminator,
+    ParentOneOf<["GatedMatmulOp", "FfnOp", "MoeOp"]>]> {
   let summary = "The value of a scalar region";
   let arguments = (ins AnyTypeOf<Glu_Floats>:$value);
   let assemblyFormat = "$value attr-dict `:` type($value)";

@@ -13,7 +13,8 @@
 
 namespace mlir::glu {
 
-/// A weight operand, seen as the matrix of features x units that it holds.
+/// A weight operand, seen as the matrix of features x units that it holds, or
+/// as a stack of such matrices.
 struct Weight {
   Value value;
   LayoutAttr layout;
@@ -30,6 +31,18 @@ struct Weight {
   QuantizationAttr getQuantization() const { return layout.getQuantization(); }
   /// Of the matrix, after any decoding.
   Type getElementType() const;
+
+  /// The rank of an operand that holds one matrix.
+  int64_t getMatrixRank() const { return layout.isPanels() ? 4 : 2; }
+  bool isStacked() const { return getType().getRank() > getMatrixRank(); }
+  /// The operand's dimensions. Not for panels.
+  unsigned getFeatureDim() const {
+    return isStacked() + layout.getFeatureDim();
+  }
+  unsigned getUnitDim() const { return isStacked() + layout.getUnitDim(); }
+  /// A view of one matrix of a stack.
+  Weight selectExpert(OpBuilder &builder, Location loc,
+                      OpFoldResult expert) const;
 
   /// `value` as a plain matrix. If it holds codes, its features are bytes.
   Weight getCodes() const;
@@ -55,6 +68,14 @@ struct Weight {
   void replaceWith(const Weight &other) const;
 };
 
+/// The `compact` layout encodes this many features of a vector of units at
+/// once.
+constexpr int64_t kCompactFeatures = 8;
+
+/// The steps of `depth` features that a panel of a matrix of floats has room
+/// for.
+int64_t countPanelSteps(int64_t features, int64_t depth, bool isCompact);
+
 /// An operand that a scalar region receives beside the sums.
 struct Extra {
   Value value;
@@ -63,24 +84,49 @@ struct Extra {
   OpOperand *operand = nullptr;
 
   bool variesByToken() const {
-    return extent == Extent::PerToken || extent == Extent::PerElement;
+    return extent == Extent::PerToken || extent == Extent::PerElement ||
+           variesByChoice();
   }
   bool variesByUnit() const {
-    return extent == Extent::PerUnit || extent == Extent::PerElement;
+    return extent == Extent::PerUnit || extent == Extent::PerElement ||
+           variesByExpert();
   }
+  bool variesByChoice() const { return extent == Extent::PerChoice; }
+  bool variesByExpert() const { return extent == Extent::PerExpertUnit; }
 
-  /// Given one item for each dimension of the projection's result, returns
-  /// those of the dimensions that this operand has.
+  /// Given one item for each dimension of the tokens and for the units, and in
+  /// a mixture one for the choices and the experts, returns those of the
+  /// dimensions that this operand has.
   template <typename T>
-  SmallVector<T> selectDims(ArrayRef<T> dims) const {
+  SmallVector<T> selectDims(ArrayRef<T> dims, T choices = {},
+                            T experts = {}) const {
     SmallVector<T> selected;
+    if (variesByExpert())
+      selected.push_back(experts);
     if (variesByToken())
       llvm::append_range(selected, dims.drop_back());
+    if (variesByChoice())
+      selected.push_back(choices);
     if (variesByUnit())
       selected.push_back(dims.back());
     return selected;
   }
 };
+
+/// The experts that each token has chosen, and their weights: both
+/// `per_choice`.
+struct Routing {
+  Extra experts, weights;
+
+  /// How many experts each token chooses.
+  OpFoldResult getChoices(OpBuilder &builder, Location loc) const;
+};
+
+/// Why a call fails if an index of a routing is out of range.
+inline constexpr StringLiteral kBadExpertMessage =
+    "an expert's index is out of range; only with a weight of zero may it "
+    "equal "
+    "the number of experts";
 
 /// Products of the tokens with one or two matrices of equal size, and the
 /// scalar function of those sums and the extras.

@@ -48,10 +48,12 @@ def GluDecomposePass : Pass<"glu-decompose"> {
   let description = [{
     Each projection becomes a zero fill and a contraction into f32 for each of
     its matrices, then one elementwise `linalg.generic`. Named activations
-    become their defining formulas in `arith` and `math`.
+    become their defining formulas in `arith` and `math`. `glu.moe` first checks
+    its indices and gathers a matrix for each choice, and ends in a weighted sum.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
+    "::mlir::cf::ControlFlowDialect",
     "::mlir::linalg::LinalgDialect",
     "::mlir::math::MathDialect",
     "::mlir::tensor::TensorDialect"

@@ -23,7 +23,7 @@ namespace glu {
 bool fuseBlocks(RewriterBase &rewriter, Operation *scope);
 bool raiseMatmuls(RewriterBase &rewriter, Operation *scope);
 
-/// Rewrites `glu.ffn` and `glu.gated_matmul` on tensors as linalg.
+/// Rewrites the block ops on tensors as linalg.
 void populateDecomposeBlockPatterns(RewritePatternSet &patterns);
 
 /// Replaces named activations by their defining formulas in `arith` and `math`.
