@@ -52,7 +52,7 @@ class Kernel:
     def packing(self) -> Packing:
         if self._target != "native":
             raise Refusal("a GPU kernel has no other form of weights")
-        return Packing(self.program.ir)
+        return Packing(self.program.ir, 1)
 
     def check(self, module: nn.Module, trace: Trace) -> None:
         """torch-mlir exports some programs wrongly, and assumes that no size is 1."""

@@ -18,15 +18,16 @@ class Packing:
     """The panels are operands of each call, and not bound to the function, so that torch.compile
     can pass them and one graph serves all equal layers."""
 
-    def __init__(self, ir: str, activations: Activations = "float") -> None:
+    def __init__(self, ir: str, inputs: int, activations: Activations = "float") -> None:
+        """The function of `ir` takes that many `inputs`, and then the weights."""
         #: By the index of each weight that is packed.
         self.layouts: dict[int, tuple[Layout, ...]] = {}
         #: For each set of panels, its weight and its place among that weight's layouts.
         self.panels: list[tuple[int, int]] = []
         for order, part, source in _PACK.findall(optimize(ir, "glu-pack").ir):
-            if not re.fullmatch(r"arg[1-9]\d*", source):
+            index = int(source[3:]) - inputs if re.fullmatch(r"arg\d+", source) else -1
+            if index < 0:
                 raise Refusal("it multiplies by a view of a weight")
-            index = int(source.removeprefix("arg")) - 1
             earlier = self.layouts.get(index, ())
             self.panels.append((index, len(earlier)))
             self.layouts[index] = (*earlier, Layout(order, part or "whole"))
@@ -34,9 +35,9 @@ class Packing:
             raise Refusal("it does not multiply by whole weights")
 
         self._function = compile(ir, prepare=True, activations=activations)
-        if not all(self._function.arguments[1 + index].is_unread for index in self.layouts):
+        if not all(self._function.arguments[inputs + index].is_unread for index in self.layouts):
             raise Refusal("it also reads a matrix outside of its products")
-        #: Takes the input and what `list_operands` gives.
+        #: Takes the inputs and what `list_operands` gives.
         self.function = self._function.call_prepared
 
     def prepare(self, weights: Sequence[Tensor]) -> Iterator[tuple[int, FrozenWeight]]:

@@ -1,4 +1,4 @@
-"""Reads and writes a matrix in the `panels` layout of the glu dialect."""
+"""Reads and writes a matrix, or a stack of them, in the `panels` layout of the glu dialect."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ class Layout:
 
     def select(self, weight: Tensor) -> Tensor:
         """A view of the matrix, as units by features."""
-        rows = weight if self.order == "out_in" else weight.T
-        half = len(rows) // 2
+        rows = weight if self.order == "out_in" else weight.mT
+        half = rows.shape[-2] // 2
         parts = {
             "whole": slice(None),
             "first_half": slice(half),
@@ -26,7 +26,7 @@ class Layout:
             "even": slice(0, None, 2),
             "odd": slice(1, None, 2),
         }
-        return rows[parts[self.part]]
+        return rows[..., parts[self.part], :]
 
 
 def hold_everything(layouts: Sequence[Layout]) -> bool:
@@ -40,15 +40,15 @@ def read(panels: Sequence[Tensor], layouts: Sequence[Layout], shape: Sequence[in
     weight = panels[0].new_empty(shape)
     for each, layout in zip(panels, layouts, strict=True):
         matrix = layout.select(weight)
-        padded = each.transpose(1, 2).flatten(2).flatten(0, 1)
-        matrix.copy_(padded[: matrix.shape[0], : matrix.shape[1]])
+        padded = each.transpose(-3, -2).flatten(-2).flatten(-3, -2)
+        matrix.copy_(padded[..., : matrix.shape[-2], : matrix.shape[-1]])
     return weight
 
 
 @torch.no_grad()
 def write(panels: Sequence[Tensor], layouts: Sequence[Layout], weight: Tensor) -> None:
     for each, layout in zip(panels, layouts, strict=True):
-        matrix, tiles = layout.select(weight), each.transpose(1, 2)
-        units, features = tiles.shape[:2].numel(), tiles.shape[2:].numel()
-        padded = pad(matrix, (0, features - matrix.shape[1], 0, units - matrix.shape[0]))
+        matrix, tiles = layout.select(weight), each.transpose(-3, -2)
+        units, features = tiles.shape[-4:-2].numel(), tiles.shape[-2:].numel()
+        padded = pad(matrix, (0, features - matrix.shape[-1], 0, units - matrix.shape[-2]))
         tiles.copy_(padded.reshape(tiles.shape))

@@ -58,7 +58,8 @@ class _QuantizedPacking(Packing):
 
     def __init__(self, ir: str, encodings: Mapping[int, Encoding]) -> None:
         try:
-            super().__init__(_substitute(ir, encodings), next(iter(encodings.values())).activations)
+            activations = next(iter(encodings.values())).activations
+            super().__init__(_substitute(ir, encodings), 1, activations)
         except CompileError as fault:
             raise Refusal(f"its kernel takes no codes: {first_line(fault)}") from fault
         factor_owners = [i for i in sorted(encodings) for _ in encodings[i].format.factors]
