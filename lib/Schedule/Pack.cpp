@@ -94,10 +94,10 @@ Weight Packer::packMatrix(const Weight &weight, int64_t panelUnits,
         llvm::divideCeilSigned(weight.getStaticFeatures(), kPacketFeatures) *
         codes.getBits();
   }
-  auto type = RankedTensorType::get(
-      {llvm::divideCeilSigned(weight.getStaticUnits(), panelUnits), steps,
-       panelUnits, panelDepth},
-      weight.getType().getElementType());
+  SmallVector<int64_t> shape(weight.getType().getShape().drop_back(2));
+  shape.append({llvm::divideCeilSigned(weight.getStaticUnits(), panelUnits),
+                steps, panelUnits, panelDepth});
+  RankedTensorType type = cast<RankedTensorType>(weight.getType().clone(shape));
 
   Value source = inPrepare.lookup(weight.value);
   auto &[argument, layout] = packed[{source, weight.layout, type}];

@@ -117,10 +117,12 @@ static ArrayAttr plan(BlockOpInterface op, const CpuTarget &target) {
                               {Bound::Both, someTokens, someTokens},
                               {Bound::Arithmetic, std::nullopt, 256}};
   if (std::optional<int64_t> tokens = getStaticTokens(op)) {
-    Regime only = *llvm::find_if(regimes, [&](const Regime &regime) {
-      return *tokens <= regime.upTo.value_or(*tokens);
-    });
-    regimes = {{only.bound, std::nullopt, only.block}};
+    while (regimes.size() > 1 && *tokens <= regimes.end()[-2].upTo)
+      regimes.pop_back();
+    regimes.back().upTo = std::nullopt;
+    // An expert may get any part of the tokens.
+    if (!op.getRouting())
+      regimes.erase(regimes.begin(), std::prev(regimes.end()));
   }
 
   SmallVector<Attribute> schedules;

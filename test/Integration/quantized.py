@@ -14,7 +14,7 @@ from dataclasses import replace
 
 import numpy as np
 from support.blocks import PACKINGS, locate
-from support.quantized import FORMATS, draw
+from support.quantized import FORMATS, draw, round_to_int8
 from support.runner import TOLERANCES, optimize, run
 from support.tracing import round_to
 
@@ -89,13 +89,6 @@ class Program:
           return %y : {result}
         }}"""
         return text, x, [matrix for _, _, matrix in weights]
-
-
-def round_to_int8(x):
-    """As ggml and ONNX Runtime do: blocks of 32, scaled so that the largest is 127."""
-    blocks = np.pad(x, [(0, 0), (0, -x.shape[1] % 32)]).reshape(len(x), -1, 32)
-    scales = np.maximum(abs(blocks).max(-1, keepdims=True) / 127, 1e-300)
-    return (np.rint(blocks / scales) * scales).reshape(len(x), -1)[:, : x.shape[1]]
 
 
 def evaluate(x, gate, value, down, rounded=lambda x: x):

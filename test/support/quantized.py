@@ -133,3 +133,12 @@ def write_matmul(weight, layout, tokens):
       }} -> {result}
       return %y : {result}
     }}"""
+
+
+def round_to_int8(x):
+    """As ggml and ONNX Runtime do: blocks of 32, scaled so that the largest is 127."""
+    *rows, features = x.shape
+    padded = np.pad(x, [(0, 0)] * len(rows) + [(0, -features % 32)])
+    blocks = padded.reshape(*rows, padded.shape[-1] // 32, 32)
+    scales = np.maximum(abs(blocks).max(-1, keepdims=True) / 127, 1e-300)
+    return (np.rint(blocks / scales) * scales).reshape(padded.shape)[..., :features]

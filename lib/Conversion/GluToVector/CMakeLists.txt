@@ -1,9 +1,11 @@
 glu_library(GluToVector
   BlockKernel.cpp
+  ExpertKernel.cpp
   GluToVector.cpp
   Int8Dot.cpp
   Multiply.cpp
   PackKernel.cpp
+  Phases.cpp
   QuantizedWeight.cpp
   Rows.cpp
   VectorBuilder.cpp

@@ -6,6 +6,7 @@
 
 #include "../Common/KernelCalls.h"
 #include "BlockKernel.h"
+#include "ExpertKernel.h"
 #include "PackKernel.h"
 #include "glu/Conversion/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -29,7 +30,7 @@ static LogicalResult verifyLowerable(Operation *op, const CpuTarget &target) {
     return verifyPackKernel(pack, target);
   auto block = cast<BlockOpInterface>(op);
   return success(succeeded(verifySchedules(block, target)) &&
-                 succeeded(BlockKernel::verify(block)));
+                 succeeded(Phases::verify(block)));
 }
 
 namespace {
@@ -47,11 +48,16 @@ void GluToVectorPass::emit(const OutlinedOp &kernel, const CpuTarget &cpu,
   Index threadCount = threads > 0
                           ? Index(threads)
                           : b.index(ThreadCountOp::create(b).getResult());
-  if (auto pack = dyn_cast<PackOp>(kernel.op))
-    emitPackKernel(b, pack, cpu, threadCount, outliner);
-  else
-    BlockKernel(b, cast<BlockOpInterface>(kernel.op), cpu)
-        .emit(kernel.scratch, threadCount, outliner);
+  if (auto block = dyn_cast<BlockOpInterface>(kernel.op)) {
+    Phases phases(b, block, cpu);
+    ValueRange rest = phases.begin(kernel.scratch, threadCount, outliner);
+    if (auto mixture = dyn_cast<MoeOp>(kernel.op))
+      ExpertKernel(b, mixture, phases).emit(rest);
+    else
+      emitBlockKernel(b, block, phases);
+  } else {
+    emitPackKernel(b, cast<PackOp>(kernel.op), cpu, threadCount, outliner);
+  }
   kernel.op->erase();
 }
 
@@ -64,7 +70,12 @@ void GluToVectorPass::runOnOperation() {
   auto verify = [&](Operation *op) { return verifyLowerable(op, *cpu); };
   auto allocateScratch = [&](BlockOpInterface op) {
     VectorBuilder b(op);
-    return BlockKernel(b, op, *cpu).allocateScratch();
+    Phases phases(b, op, *cpu);
+    SmallVector<Value> scratch = phases.allocateScratch();
+    if (auto mixture = dyn_cast<MoeOp>(*op))
+      llvm::append_range(scratch,
+                         ExpertKernel(b, mixture, phases).allocateScratch());
+    return scratch;
   };
   Outliner outliner(module);
   auto kernels = outlineGluOps(module, outliner, {verify, allocateScratch});

@@ -15,18 +15,18 @@ using namespace mlir::glu;
 constexpr int64_t kTileFeatures = 128;
 constexpr int64_t kMaxPanelUnits = 256;
 
-static int64_t getPanelUnits(PackOp op) {
-  return op.getInit().getType().getDimSize(2);
+static int64_t getPanelUnits(const Weight &panels) {
+  return panels.getType().getShape().drop_back().back();
 }
 
 static DotStep getDotStep(PackOp op, const CpuTarget &target) {
   ShapedType panels = op.getInit().getType();
-  return {panels.getElementType(), target.lanes, panels.getDimSize(3)};
+  return {panels.getElementType(), target.lanes, panels.getShape().back()};
 }
 
 LogicalResult glu::verifyPackKernel(PackOp op, const CpuTarget &target) {
   DotStep dot = getDotStep(op, target);
-  int64_t units = getPanelUnits(op);
+  int64_t units = getPanelUnits(op.getPackedWeight());
   if (units % dot.lanes != 0 || units > kMaxPanelUnits ||
       dot.depth * dot.getOperandBytes() > 4)
     return op.emitOpError() << "cannot make panels of " << units << "x"
@@ -62,12 +62,12 @@ static void storePackets(VectorBuilder &b, const Weight &weight,
       });
 }
 
-static void emitPackTask(VectorBuilder &b, PackOp op, DotStep dot,
+static void emitPackTask(VectorBuilder &b, const Weight &weight,
+                         const Weight &packed, DotStep dot,
                          Interval ownPanels) {
-  Weight weight = op.getSourceWeight(), packed = op.getPackedWeight();
   Index features = weight.getCodes().getStaticFeatures(),
         units = weight.getStaticUnits();
-  int64_t panelUnits = getPanelUnits(op);
+  int64_t panelUnits = getPanelUnits(packed);
   WeightView source(b, weight.getCodes(), dot),
       panels(b, packed.getCodes(), dot);
   Pointer padded = source.allocatePaddedTile(kTileFeatures, panelUnits);
@@ -107,14 +107,27 @@ static void emitPackTask(VectorBuilder &b, PackOp op, DotStep dot,
   });
 }
 
-void glu::emitPackKernel(VectorBuilder &b, PackOp op, const CpuTarget &target,
-                         Index threads, Outliner &outliner) {
-  Index panels = op.getInit().getType().getDimSize(0);
+static void packMatrix(VectorBuilder &b, const Weight &weight,
+                       const Weight &packed, DotStep dot, Index threads,
+                       Outliner &outliner) {
+  Index panels = packed.getType().getDimSize(0);
   Index tasks = min(threads, panels);
   b.parallel(tasks, [&](Index task) {
     Interval own = Interval{0, panels}.split(task, tasks);
-    outliner.emitOutlined(b, "pack_panels", [&] {
-      emitPackTask(b, op, getDotStep(op, target), own);
-    });
+    outliner.emitOutlined(b, "pack_panels",
+                          [&] { emitPackTask(b, weight, packed, dot, own); });
+  });
+}
+
+void glu::emitPackKernel(VectorBuilder &b, PackOp op, const CpuTarget &target,
+                         Index threads, Outliner &outliner) {
+  Weight weight = op.getSourceWeight(), packed = op.getPackedWeight();
+  DotStep dot = getDotStep(op, target);
+  if (!weight.isStacked())
+    return packMatrix(b, weight, packed, dot, threads, outliner);
+  b.loop({0, weight.getType().getDimSize(0)}, 1, [&](Index expert) {
+    Weight matrix = weight.selectExpert(b, b.getLoc(), b.value(expert));
+    packMatrix(b, matrix, packed.selectExpert(b, b.getLoc(), b.value(expert)),
+               dot, threads, outliner);
   });
 }

@@ -27,6 +27,25 @@ void VectorBuilder::storeScalar(Value scalar, Pointer to) {
   memref::StoreOp::create(*this, scalar, to.buffer, value(to.offset));
 }
 
+Index VectorBuilder::loadIndex(Pointer from) {
+  return index(
+      arith::IndexCastOp::create(*this, getIndexType(), loadScalar(from))
+          .getResult());
+}
+
+void VectorBuilder::storeIndex(Index index, Pointer to) {
+  storeScalar(
+      arith::IndexCastOp::create(*this, to.getElementType(), value(index)), to);
+}
+
+Value VectorBuilder::allocate(Index rows, Index columns, Type elementType) {
+  SmallVector<Value> sizes{value(rows), value(columns)};
+  auto type = MemRefType::get({ShapedType::kDynamic, ShapedType::kDynamic},
+                              elementType);
+  return memref::AllocOp::create(*this, type, sizes,
+                                 getI64IntegerAttr(kCacheLineBytes));
+}
+
 Value VectorBuilder::load(Pointer from, int64_t length) {
   return vector::LoadOp::create(*this,
                                 VectorType::get(length, from.getElementType()),

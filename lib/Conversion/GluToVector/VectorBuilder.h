@@ -28,6 +28,13 @@ public:
   Value loadScalar(Pointer from);
   void storeScalar(Value scalar, Pointer to);
 
+  /// An index that memory holds as an integer.
+  Index loadIndex(Pointer from);
+  void storeIndex(Index index, Pointer to);
+
+  /// A matrix on the heap that starts at a cache line.
+  Value allocate(Index rows, Index columns, Type elementType);
+
   Value load(Pointer from, int64_t length);
   void store(Value vector, Pointer to);
 
