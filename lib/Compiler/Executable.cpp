@@ -97,20 +97,39 @@ llvm::Expected<Invocation> Executable::bind(const Signature &signature,
   return call;
 }
 
-llvm::Expected<Invocation> Executable::bind(ArrayRef<HostTensor> arguments,
-                                            const RunOptions &options) const {
+llvm::Expected<SmallVector<HostTensor>>
+Executable::prepare(ArrayRef<HostTensor> arguments,
+                    const RunOptions &options) const {
+  SmallVector<HostTensor> prepared(arguments);
   if (!function.prepare)
-    return bind(function.main, arguments, options);
+    return prepared;
 
   llvm::Expected<Invocation> packing =
       bind(*function.prepare, arguments, options);
-  if (!packing)
-    return packing.takeError();
-  if (llvm::Error error = packing->run())
+  if (llvm::Error error = packing ? packing->run() : packing.takeError())
     return error;
-  SmallVector<HostTensor> withPanels(arguments);
-  llvm::append_range(withPanels, packing->getResults());
-  return bind(function.main, withPanels, options);
+  llvm::append_range(prepared, packing->getResults());
+  // Pages that nothing touches take no memory.
+  for (unsigned index : function.main.unreadArguments.set_bits())
+    if (llvm::Error error = HostTensor::allocate(prepared[index].getType())
+                                .moveInto(prepared[index]))
+      return error;
+  return prepared;
+}
+
+llvm::Expected<Invocation>
+Executable::bindPrepared(ArrayRef<HostTensor> prepared,
+                         const RunOptions &options) const {
+  return bind(function.main, prepared, options);
+}
+
+llvm::Expected<Invocation> Executable::bind(ArrayRef<HostTensor> arguments,
+                                            const RunOptions &options) const {
+  llvm::Expected<SmallVector<HostTensor>> prepared =
+      prepare(arguments, options);
+  if (!prepared)
+    return prepared.takeError();
+  return bindPrepared(*prepared, options);
 }
 
 llvm::Error Invocation::allocateOnHost(const RunOptions &options) {

@@ -23,11 +23,14 @@ namespace mlir::glu {
 struct Setup {
   int64_t width;
   int64_t hidden;
+  /// Both are 0 unless the block is a mixture.
+  int64_t experts;
+  int64_t choices;
   std::string type;
   int64_t threads;
   int64_t copies;
   /// The files of the gate, value and down matrices. Quantized ones have two
-  /// each: the codes, then the scales.
+  /// each: the codes, then the scales. Expert `e` starts at row `e` of each.
   std::vector<std::string> weights;
   /// The MLIR text that glu compiles.
   std::string program;
@@ -48,6 +51,9 @@ public:
   virtual llvm::json::Object describe() const = 0;
   /// Reads the input and does all that depends on the number of tokens.
   virtual void bind(llvm::StringRef inputPath, int64_t tokens) = 0;
+  /// Of a mixture: sets the tokens' chosen experts (i64) and their weights
+  /// (f32) for the next runs.
+  virtual void route(llvm::StringRef experts, llvm::StringRef weights);
   /// Computes the output from one copy of the weights.
   virtual void run(int64_t copy) = 0;
   /// The bytes that the last run computed.
@@ -57,8 +63,9 @@ public:
 /// A worker that cannot go on exits, and its last line says why.
 extern const llvm::ExitOnError exitOnError;
 
-/// Fills `buffer` from the start of a file.
-void readFile(llvm::StringRef path, llvm::MutableArrayRef<char> buffer);
+/// Fills `buffer` from a file, starting at the byte `offset`.
+void readFile(llvm::StringRef path, llvm::MutableArrayRef<char> buffer,
+              size_t offset = 0);
 
 /// Answers the driver until it closes the standard input.
 void serve(llvm::function_ref<std::unique_ptr<TimedBlock>(const Setup &)> load);

@@ -39,48 +39,59 @@ namespace {
 
 class GluBlock : public TimedBlock {
 public:
-  explicit GluBlock(const Setup &setup) : copies(setup.copies) {
+  explicit GluBlock(const Setup &setup) : inputCount(setup.experts ? 3 : 1) {
     compileTime = timeOnce([&] { compile(setup); });
 
     runOptions.threads = setup.threads;
-    for (SmallVector<HostTensor> &weights : copies)
+    copies.assign(setup.copies, allocateInputs(/*tokens=*/1));
+    for (SmallVector<HostTensor> &arguments : copies)
       for (auto [path, type] :
-           llvm::zip_equal(setup.weights, argumentTypes.drop_front()))
-        weights.push_back(read(path, cast<RankedTensorType>(type)));
-    for (ArrayRef<HostTensor> weights : copies)
-      copyTime += timeOnce([&] { copyAll(weights); }) / copies.size();
+           llvm::zip_equal(setup.weights, argumentTypes.drop_front(inputCount)))
+        arguments.push_back(readWeight(path, cast<RankedTensorType>(type)));
+    for (ArrayRef<HostTensor> arguments : copies)
+      copyTime = std::min(copyTime, timeOnce([&] { copyAll(arguments); }));
+    for (SmallVector<HostTensor> &arguments : copies) {
+      SmallVector<HostTensor> prepared;
+      auto prepare = [&] {
+        prepared = exitOnError(executable->prepare(arguments, runOptions));
+      };
+      prepareTime = std::min(prepareTime, timeOnce(prepare));
+      arguments = prepared;
+    }
   }
 
   llvm::json::Object describe() const override {
     size_t scratchBytes =
         invocations.empty() ? 0 : invocations.front().getScratchBytes();
-    return llvm::json::Object{
+    llvm::json::Object facts{
         {"version", "glu-mlir on LLVM " LLVM_VERSION_STRING},
         {"compile_ms", compileTime},
-        {"prepare_ms", prepareTime},
-        {"copy_ms", copyTime},
         {"scratch_bytes", scratchBytes}};
+    if (!copies.empty()) {
+      facts["prepare_ms"] = prepareTime;
+      facts["copy_ms"] = copyTime;
+    }
+    return facts;
   }
 
   void bind(StringRef inputPath, int64_t tokens) override {
-    auto inputType = cast<RankedTensorType>(argumentTypes.front());
-    HostTensor input =
-        read(inputPath, inputType.clone({tokens, inputType.getDimSize(1)}));
+    inputs = allocateInputs(tokens);
+    readFile(inputPath, {inputs[0].data(), inputs[0].getSizeInBytes()});
     invocations.clear();
-    prepareTime = 0;
-    for (ArrayRef<HostTensor> weights : copies) {
-      SmallVector<HostTensor> arguments = {input};
-      llvm::append_range(arguments, weights);
-      auto prepare = [&] {
-        invocations.push_back(
-            exitOnError(executable->bind(arguments, runOptions)));
-      };
-      prepareTime += timeOnce(prepare) / copies.size();
+    for (SmallVector<HostTensor> &arguments : copies) {
+      llvm::copy(inputs, arguments.begin());
+      invocations.push_back(
+          exitOnError(executable->bindPrepared(arguments, runOptions)));
       runOptions.scratch = invocations.back().getScratch();
       // The peers write every copy's result to one buffer, whose pages exist.
       const HostTensor &result = invocations.back().getResults().front();
       std::fill_n(result.data(), result.getSizeInBytes(), 0);
     }
+  }
+
+  void route(StringRef experts, StringRef weights) override {
+    llvm::copy(experts, inputs[1].data());
+    llvm::copy(weights, inputs[2].data());
   }
 
   void run(int64_t copy) override {
@@ -115,19 +126,37 @@ private:
                         .getArgumentTypes();
   }
 
-  static HostTensor read(StringRef path, RankedTensorType type) {
+  SmallVector<HostTensor> allocateInputs(int64_t tokens) const {
+    return llvm::map_to_vector(
+        argumentTypes.take_front(inputCount), [&](Type type) {
+          auto rows = cast<RankedTensorType>(type);
+          return exitOnError(
+              HostTensor::allocate(rows.clone({tokens, rows.getDimSize(1)})));
+        });
+  }
+
+  static HostTensor readWeight(StringRef path, RankedTensorType type) {
     HostTensor tensor = exitOnError(HostTensor::allocate(type));
-    readFile(path, {tensor.data(), tensor.getSizeInBytes()});
+    size_t experts = type.getRank() == 3 ? type.getDimSize(0) : 1;
+    size_t bytes = tensor.getSizeInBytes() / experts;
+    size_t rowBytes = bytes / type.getDimSize(type.getRank() - 2);
+    for (size_t expert : llvm::seq(experts))
+      readFile(path, {tensor.data() + expert * bytes, bytes},
+               expert * rowBytes);
     return tensor;
   }
 
+  /// The arguments before the weights: the tokens, and any routing.
+  const size_t inputCount;
   MLIRContext context;
   std::unique_ptr<Executable> executable;
-  /// In milliseconds. The last two are means over the copies of the weights,
+  /// In milliseconds. The last two are the best over the copies of the weights,
   /// and both pay for the new pages that they write to.
-  double compileTime = 0, prepareTime = 0, copyTime = 0;
+  double compileTime = 0, prepareTime = INFINITY, copyTime = INFINITY;
   ArrayRef<Type> argumentTypes;
   RunOptions runOptions;
+  SmallVector<HostTensor> inputs;
+  /// The prepared arguments of each copy.
   std::vector<SmallVector<HostTensor>> copies;
   std::vector<Invocation> invocations;
   int64_t lastCopy = 0;

@@ -69,6 +69,15 @@ public:
   llvm::Expected<Invocation> bind(ArrayRef<HostTensor> arguments,
                                   const RunOptions &options) const;
 
+  /// The two halves of `bind`, for invocations that share their weights.
+  /// `prepare` gives the arguments followed by any prepared weights, and lets
+  /// go of those that only the preparing reads. Before `bindPrepared`, the
+  /// caller may replace the arguments that are not weights.
+  llvm::Expected<SmallVector<HostTensor>>
+  prepare(ArrayRef<HostTensor> arguments, const RunOptions &options) const;
+  llvm::Expected<Invocation> bindPrepared(ArrayRef<HostTensor> prepared,
+                                          const RunOptions &options) const;
+
   Device getDevice() const { return gpu ? Device::Cuda : Device::Cpu; }
   Activations getActivations() const { return activations; }
 

@@ -1,4 +1,4 @@
-"""Times glu's kernels beside oneDNN, ONNX Runtime, ggml, OpenVINO and PyTorch.
+"""Times glu's kernels beside oneDNN, ONNX Runtime, ggml, OpenVINO, PyTorch and transformers.
 
 Writes results.md, results.json and results.png. Lists are separated by commas. With any of
 --shape, --types, --threads, --tokens and --contestants, only the suite runs unless --parts
@@ -18,15 +18,16 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from .arguments import count, list_of, one_of, shape
+from .arguments import block_shape, count, list_of, one_of
 from .contestants import AVX2, CONTESTANTS, GLU, PEERS
-from .plan import CORES, FULL, QUICK, Part
+from .plan import CORES, FULL, MOST_STACK_BYTES, QUICK, Part
 from .problem import DTYPES
 from .race import Effort
 from .report import full_report, summary
 from .results import Results
+from .routing import SKEWS
 from .run import Runner
-from .suite import QUANTIZATIONS
+from .suite import BF16_IN_F32, QUANTIZATIONS
 from .worker import WorkerError
 
 
@@ -46,10 +47,13 @@ def parse_arguments() -> argparse.Namespace:
 
     add("--quick", action="store_true", help="a sample that takes a few minutes")
     add_choices("--parts", {name: name for name in FULL})
-    add("--shape", dest="shapes", type=list_of(shape), help="WIDTHxHIDDEN")
-    add_choices("--types", {name: name for name in (*DTYPES, *QUANTIZATIONS)})
+    add(
+        "--shape", dest="shapes", type=list_of(block_shape), help="WIDTHxHIDDEN, or 2048x768:8of128"
+    )
+    add_choices("--types", {name: name for name in (*DTYPES, BF16_IN_F32, *QUANTIZATIONS)})
     add("--threads", type=list_of(thread_count), help="numbers, or all")
     add("--tokens", type=list_of(count))
+    add_choices("--routings", {name: name for name in SKEWS})
     add_choices("--contestants", {contestant.name: contestant for contestant in CONTESTANTS})
     add("--avx2", action="store_true", help="hold every contestant to AVX2")
     add("--rounds", type=count, default=3, help="the fewest turns in a cell (%(default)s)")
@@ -65,6 +69,9 @@ def select_parts(arguments: argparse.Namespace) -> dict[str, Part]:
     chosen = {name: value for name in fields if (value := getattr(arguments, name))}
     names = arguments.parts or (["suite"] if chosen else parts)
     selected = {name: dataclasses.replace(parts[name], **chosen) for name in names}
+    for name, part in selected.items():
+        if not part.blocks:
+            sys.exit(f"error: the experts of '{name}' take more than {MOST_STACK_BYTES:,} bytes")
     for block in (block for part in selected.values() for block in part.blocks):
         if block.quantization and math.gcd(block.width, block.hidden) % block.quantization.per_byte:
             sys.exit(f"error: {block.type} needs even sizes, not {block.shape}")

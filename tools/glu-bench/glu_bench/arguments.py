@@ -2,10 +2,11 @@
 
 import argparse
 import math
+import re
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from .suite import Shape
+from .suite import MixtureShape, Shape
 
 T = TypeVar("T")
 
@@ -34,6 +35,18 @@ def shape(text: str) -> Shape:
         raise argparse.ArgumentTypeError(f"'{text}' is not WIDTHxHIDDEN, such as 2048x8192")
     width, hidden = map(count, text.split("x"))
     return width, hidden
+
+
+def block_shape(text: str) -> Shape | MixtureShape:
+    sizes, is_mixture, mixture = text.partition(":")
+    if not is_mixture:
+        return shape(text)
+    if not re.fullmatch(r"\d+of\d+", mixture):
+        raise argparse.ArgumentTypeError(f"'{mixture}' is not CHOICESofEXPERTS, such as 8of128")
+    choices, experts = map(count, mixture.split("of"))
+    if not choices <= experts > 1:
+        raise argparse.ArgumentTypeError(f"a mixture cannot choose {choices} of {experts} experts")
+    return (*shape(sizes), experts, choices)
 
 
 def positive(text: str) -> float:

@@ -19,10 +19,14 @@ class Contestant:
     prepare: bool = True
     gate: Gate = SWIGLU
     floats_only: bool = False
+    dense_blocks: bool = True
+    mixtures: bool = False
     target: str = NATIVE
 
     def enters(self, block: Block) -> bool:
-        return not (self.floats_only and block.quantization)
+        if self.floats_only and block.quantization:
+            return False
+        return self.mixtures if block.experts else self.dense_blocks
 
     @property
     def is_peer(self) -> bool:
@@ -40,18 +44,26 @@ class Contestant:
         ]
 
 
-GLU = Contestant("glu", "glu-bench")
+GLU = Contestant("glu", "glu-bench", mixtures=True)
 IN_PLACE = (
     Contestant("glu-out-in", GLU.worker, "out_in", prepare=False, floats_only=True),
     Contestant("glu-in-out", GLU.worker, "in_out", prepare=False, floats_only=True),
 )
 EAGER = Contestant("torch-eager", ".torch_eager", floats_only=True)
+# Their values of `experts_implementation`.
+TRANSFORMERS_PATHS = {"transformers-eager": "eager", "transformers-grouped": "grouped_mm"}
 PEERS = (
     Contestant("onednn", "glu-bench-onednn", floats_only=True),
     Contestant("onnxruntime", ".onnx_runtime", "in_out"),
-    Contestant("ggml", ".ggml"),
+    Contestant("ggml", ".ggml", mixtures=True),
     Contestant("openvino", ".open_vino"),
     Contestant("torch-compile", ".torch_compile", floats_only=True),
     EAGER,
+    *(
+        Contestant(
+            name, ".transformers_experts", floats_only=True, dense_blocks=False, mixtures=True
+        )
+        for name in TRANSFORMERS_PATHS
+    ),
 )
 CONTESTANTS = (GLU, *IN_PLACE, *PEERS)

@@ -6,7 +6,18 @@ from dataclasses import dataclass
 
 from .contestants import CONTESTANTS, GLU, Contestant
 from .gates import OTHER_GATES
-from .suite import MAIN_SHAPE, SHAPES, TOKENS, Block, Shape
+from .routing import SKEWS
+from .suite import (
+    BF16_IN_F32,
+    MAIN_SHAPE,
+    MIXTRAL,
+    QWEN3_30B_A3B,
+    SHAPES,
+    TOKENS,
+    Block,
+    MixtureShape,
+    Shape,
+)
 
 FLOAT_TYPES = ("f32", "bf16")
 TYPES = (*FLOAT_TYPES, "int8", "int4")
@@ -14,25 +25,38 @@ WEIGHT_ONLY_TYPES = ("int8-weight-only", "int4-weight-only")
 CORES = sorted(os.sched_getaffinity(0))
 THREADS = tuple(sorted({1, len(CORES)}))
 LAYER_COUNTS = (1, 32)
+# Every contestant holds all experts at the same time. This leaves out Mixtral's in floats.
+MOST_STACK_BYTES = 2_500_000_000
 
 
 @dataclass(frozen=True)
 class Part:
     """Every combination of these is measured."""
 
-    shapes: tuple[Shape, ...]
+    shapes: tuple[Shape | MixtureShape, ...]
     types: tuple[str, ...]
     threads: tuple[int, ...]
     tokens: tuple[int, ...]
     contestants: tuple[Contestant, ...]
+    routings: tuple[str, ...] = tuple(SKEWS)
 
     @property
     def blocks(self) -> list[Block]:
-        return [Block(*shape, type) for shape in self.shapes for type in self.types]
+        blocks = (Block.of(shape, type) for shape in self.shapes for type in self.types)
+        return [block for block in blocks if block.experts * block.weight_bytes <= MOST_STACK_BYTES]
+
+    def loads(self, block: Block) -> list[tuple[int, str]]:
+        """The tokens and the routing of each cell. One token has no skew."""
+        routings = self.routings if block.experts else ("",)
+        return [
+            (tokens, routing)
+            for tokens in self.tokens
+            for routing in (routings if tokens > 1 else routings[:1])
+        ]
 
     @property
     def cell_count(self) -> int:
-        return len(self.blocks) * len(self.threads) * len(self.tokens)
+        return len(self.threads) * sum(len(self.loads(block)) for block in self.blocks)
 
     def held_to(self, target: str) -> "Part":
         held = (dataclasses.replace(contestant, target=target) for contestant in self.contestants)
@@ -46,6 +70,8 @@ F16_CONTESTANTS = tuple(c for c in CONTESTANTS if c.name in ("glu", "glu-out-in"
 
 FULL = {
     "suite": Part(SHAPES, TYPES, THREADS, TOKENS, CONTESTANTS),
+    "experts": Part((QWEN3_30B_A3B, MIXTRAL), TYPES, THREADS, TOKENS, CONTESTANTS),
+    BF16_IN_F32: Part(MAIN_SHAPE, (BF16_IN_F32,), THREADS, TOKENS, CONTESTANTS),
     "weight-only": Part(MAIN_SHAPE, WEIGHT_ONLY_TYPES, THREADS, TOKENS, CONTESTANTS),
     "gates": Part(MAIN_SHAPE, FLOAT_TYPES, (1,), (1, 8, 32, 128), (GLU, *GATE_CONTESTANTS)),
     "f16": Part(MAIN_SHAPE, ("f16",), THREADS, TOKENS, F16_CONTESTANTS),
@@ -55,6 +81,8 @@ FULL = {
 
 QUICK = {
     "suite": Part(((576, 1536), (2048, 8192)), TYPES, (1,), (1, 8, 128), CONTESTANTS),
+    "experts": Part((QWEN3_30B_A3B,), ("bf16", "int4"), (1,), (1, 32), CONTESTANTS),
+    BF16_IN_F32: dataclasses.replace(FULL[BF16_IN_F32], threads=(1,), tokens=(1, 32)),
     "weight-only": dataclasses.replace(FULL["weight-only"], threads=(1,), tokens=(1, 32)),
     "gates": dataclasses.replace(FULL["gates"], types=("bf16",), tokens=(32,)),
     "f16": dataclasses.replace(FULL["f16"], threads=(1,), tokens=(1, 32)),

@@ -20,6 +20,8 @@ STYLES: dict[str, dict[str, Any]] = {
     "ggml": {"color": "#e69f00", "marker": "v", "linestyle": "--"},
     "openvino": {"color": "#000000", "marker": "+", "linestyle": "--"},
     "torch-compile": {"color": "#cc79a7", "marker": "^", "linestyle": "--"},
+    "transformers-eager": {"color": "#777777", "marker": "x", "linestyle": ":"},
+    "transformers-grouped": {"color": "#cc79a7", "marker": "^", "linestyle": ":"},
     "torch-eager": {"color": "#777777", "marker": "x", "linestyle": "--"},
 }
 

@@ -9,8 +9,10 @@ import numpy as np
 import numpy.typing as npt
 
 from .gates import Array, Gate
+from .program import WEIGHT_NAMES
 from .quantized import QuantizedMatrix
-from .suite import Block, Orientation, Quantization
+from .routing import Routings
+from .suite import Block, Orientation, Quantization, Shape
 
 DTYPES: dict[str, Any] = {"f32": np.float32, "bf16": ml_dtypes.bfloat16, "f16": np.float16}
 
@@ -27,8 +29,14 @@ def read_matrix(path: Path | str, type: str, rows: int, columns: int) -> npt.NDA
 
 def read_floats(block: Block, paths: list[str]) -> list[npt.NDArray[Any]]:
     """The gate, value and down matrix, from their [out, in] files."""
-    files = zip(paths, block.weight_shapes("out_in"), strict=True)
-    return [read_matrix(path, block.type, *shape) for path, shape in files]
+    files = zip(paths, block.file_shapes(), strict=True)
+    return [read_matrix(path, block.stored_type, *shape) for path, shape in files]
+
+
+def stack_experts(rows: npt.NDArray[Any], experts: int) -> npt.NDArray[Any]:
+    """The [experts, out, in] that the rows of a mixture's file stand for."""
+    units = len(rows) - experts + 1
+    return np.stack([rows[expert : expert + units] for expert in range(experts)])
 
 
 def sample_rows(tokens: int) -> list[int]:
@@ -43,25 +51,26 @@ class Problem:
         self.folder = folder
         self.input_path = folder / "input"
         self._rows = sorted({row for tokens in token_counts for row in sample_rows(tokens)})
-        self._expected: dict[Gate, dict[int, Array]] = {}
+        self._expected: dict[Gate, Array] = {}
         random = np.random.default_rng(0)
 
-        def normal(rows: int, columns: int, deviation: float) -> npt.NDArray[Any]:
-            values = random.standard_normal((rows, columns), dtype=np.float32)
+        def normal(shape: Shape, deviation: float, rounded_to: str) -> npt.NDArray[Any]:
+            values = random.standard_normal(shape, dtype=np.float32)
             values *= deviation
+            values = values.astype(DTYPES[rounded_to], copy=False)
             return values.astype(DTYPES[block.input_type], copy=False)
 
         # Scaled so that the activation sees values of about 1, as in a trained model.
+        value_type = "bf16" if block.has_bf16_values else block.input_type
         self._weights = {
-            "gate": normal(block.hidden, block.width, block.width**-0.5),
-            "value": normal(block.hidden, block.width, block.width**-0.5),
-            "down": normal(block.width, block.hidden, block.hidden**-0.5),
+            name: normal(shape, shape[1] ** -0.5, value_type)
+            for name, shape in zip(WEIGHT_NAMES, block.file_shapes(), strict=True)
         }
         if quantization := block.quantization:
             self._quantized_paths = [
                 path for name in self._weights for path in self._quantize(name, quantization)
             ]
-        x = normal(max(token_counts), block.width, 1)
+        x = normal((max(token_counts), block.width), 1, block.input_type)
         self.input_path.write_bytes(x.tobytes())
         sample = x[self._rows].astype(np.float64)
         self._gate_sums = project(sample, self._weights["gate"])
@@ -86,17 +95,33 @@ class Problem:
                 np.ascontiguousarray(weight if orientation == "out_in" else weight.T).tofile(path)
         return paths
 
-    def error(self, output: Path, tokens: int, gate: Gate) -> float:
-        """The normwise error on a sample of rows; infinite if any row is not finite."""
+    def expected(self, tokens: int, gate: Gate) -> Array:
+        """The `sample_rows` of a dense block's result."""
         if gate not in self._expected:
             hidden = gate.reference(self._gate_sums) * self._value_sums
-            results = project(hidden, self._weights["down"])
-            self._expected[gate] = dict(zip(self._rows, results, strict=True))
+            self._expected[gate] = project(hidden, self._weights["down"])
+        return self._expected[gate][[self._rows.index(row) for row in sample_rows(tokens)]]
+
+    def expected_mixture(self, routings: Routings, index: int, gate: Gate) -> Array:
+        """The `sample_rows` of a mixture's result with one of the routings."""
+        rows = sample_rows(len(routings.weights))
+        experts = routings.experts[index, rows, :, None]
+
+        def select(sums: Array, units: int) -> Array:
+            """From [row, choice, row of the file] to the units of the chosen experts."""
+            return np.take_along_axis(sums, experts + np.arange(units), axis=2)
+
+        hidden = gate.reference(self._gate_sums) * self._value_sums
+        hidden = select(hidden[[self._rows.index(row) for row in rows], None], self.block.hidden)
+        sums = project(hidden.reshape(-1, self.block.hidden), self._weights["down"])
+        results = select(sums.reshape(*hidden.shape[:2], -1), self.block.width)
+        return np.asarray((results * routings.weights[rows, :, None]).sum(axis=1))
+
+    def error(self, output: Path, tokens: int, expected: Array) -> float:
+        """The normwise error on the `sample_rows`; infinite if any row is not finite."""
         actual = read_matrix(output, self.block.input_type, tokens, self.block.width)
         if not np.isfinite(actual).all():
             return math.inf
-        rows = sample_rows(tokens)
-        expected = np.array([self._expected[gate][row] for row in rows])
-        difference = actual[rows].astype(np.float64) - expected
+        difference = actual[sample_rows(tokens)].astype(np.float64) - expected
         # Not np.linalg.norm: it would wake the threads of NumPy's BLAS between two timings.
         return math.sqrt(np.square(difference).sum() / np.square(expected).sum())

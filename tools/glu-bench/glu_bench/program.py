@@ -1,13 +1,13 @@
 """Writes the block as a front end would: plain linalg on tensors, one op for each step.
 
-A block with quantized weights is written as the one op that holds them.
+A mixture, or a block with quantized weights, is written as the one op that holds it.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .gates import Gate
-from .suite import GROUP_FEATURES, Block, Orientation, Quantization
+from .suite import GROUP_FEATURES, Block, Orientation
 
 WEIGHT_NAMES = ("gate", "value", "down")
 
@@ -19,10 +19,13 @@ class Matrix:
     """None for the number of tokens."""
     columns: int
     element: str
+    experts: int = 0
+    """Unless 0, it is a stack of so many."""
 
     @property
     def type(self) -> str:
-        return f"tensor<{self.rows or '?'}x{self.columns}x{self.element}>"
+        stack = f"{self.experts}x" if self.experts else ""
+        return f"tensor<{stack}{self.rows or '?'}x{self.columns}x{self.element}>"
 
     def __str__(self) -> str:
         return f"{self.name} : {self.type}"
@@ -92,27 +95,38 @@ class Writer:
         hidden = self.elementwise({"%g": gates, "%v": values}, [product], element)
         return self.linear(hidden, weights[2], orientation)
 
-    def quantized_block(
-        self, x: Matrix, weights: list[Matrix], gate: Gate, quantization: Quantization
+    def fused_block(
+        self, x: Matrix, routing: list[Matrix], weights: list[Matrix], gate: Gate, block: Block
     ) -> Matrix:
-        """`weights` are the codes and the scales of each matrix."""
-        layout = (
-            f"out_in as <ui{quantization.bits}, [<scale, group = {GROUP_FEATURES}>], "
-            f"per_byte = {quantization.per_byte}, zero = {quantization.zero}>"
-        )
-        operands = zip(WEIGHT_NAMES, weights[::2], weights[1::2], strict=True)
+        """A quantized weight is two of `weights`: its codes and its scales."""
+        layout = "out_in"
+        if quantization := block.quantization:
+            layout += (
+                f" as <ui{quantization.bits}, [<scale, group = {GROUP_FEATURES}>], "
+                f"per_byte = {quantization.per_byte}, zero = {quantization.zero}>"
+            )
+        each = len(weights) // len(WEIGHT_NAMES)
         init = self.empty(None, x.columns, x.element)
+        rounding = [f"  %rounded = arith.truncf %h : f32 to {x.element}"] * (x.element != "f32")
         lines = [
-            f"glu.ffn {x}",
-            *(f"  {name}<{layout}>({codes}, {scales})" for name, codes, scales in operands),
+            f"glu.moe {x} route({listed(routing)})" if routing else f"glu.ffn {x}",
+            *(
+                f"  {name}<{layout}>({listed(weights[index * each :][:each])})"
+                for index, name in enumerate(WEIGHT_NAMES)
+            ),
             f"  outs({init}) hidden {{",
             "^bb0(%g: f32, %v: f32):",
             *(f"  {op}" for op in typed_ops(gate, "f32")),
             f"  %h = arith.mulf {'%a' if gate.ops else '%g'}, %v : f32",
-            "  glu.yield %h : f32",
+            *rounding,
+            f"  glu.yield {'%rounded' if rounding else '%h'} : {x.element}",
             f"}} -> {init.type}",
         ]
         return self.define(init, "\n  ".join(lines))
+
+
+def listed(matrices: list[Matrix]) -> str:
+    return ", ".join(map(str, matrices))
 
 
 def typed_ops(gate: Gate, element: str) -> list[str]:
@@ -123,10 +137,10 @@ def declare_weights(block: Block, orientation: Orientation, layer: int) -> Itera
     for name, shape in zip(WEIGHT_NAMES, block.weight_shapes(orientation), strict=True):
         if block.quantization:
             codes, scales = block.quantization.stored_shapes(*shape)
-            yield Matrix(f"%{name}{layer}", *codes, "i8")
-            yield Matrix(f"%{name}_scales{layer}", *scales, "f16")
+            yield Matrix(f"%{name}{layer}", *codes, "i8", block.experts)
+            yield Matrix(f"%{name}_scales{layer}", *scales, "f16", block.experts)
         else:
-            yield Matrix(f"%{name}{layer}", *shape, block.type)
+            yield Matrix(f"%{name}{layer}", *shape, block.stored_type, block.experts)
 
 
 def ins(*matrices: Matrix) -> str:
@@ -135,16 +149,21 @@ def ins(*matrices: Matrix) -> str:
 
 
 def write_program(block: Block, gate: Gate, orientation: Orientation, layers: int = 1) -> str:
-    """`main` takes the tokens, then the gate, value and down matrix of each layer."""
+    """`main` takes the tokens, any routing, then the gate, value and down matrix of each layer."""
     x = Matrix("%x", None, block.width, block.input_type)
-    arguments = [x]
+    routing = [
+        Matrix(name, None, block.choices, element)
+        for name, element in [("%experts", "i64"), ("%expert_weights", "f32")]
+        if block.experts
+    ]
+    arguments = [x, *routing]
     writer = Writer(x)
     for layer in range(layers):
         weights = list(declare_weights(block, orientation, layer))
         arguments += weights
-        if block.quantization:
-            x = writer.quantized_block(x, weights, gate, block.quantization)
+        if block.quantization or block.experts:
+            x = writer.fused_block(x, routing, weights, gate, block)
         else:
             x = writer.block(x, weights, gate, orientation)
     body = "\n  ".join([*writer.lines, f"return {x}"])
-    return f"func.func @main({', '.join(map(str, arguments))}) -> {x.type} {{\n  {body}\n}}\n"
+    return f"func.func @main({listed(arguments)}) -> {x.type} {{\n  {body}\n}}\n"

@@ -63,7 +63,7 @@ def read_matrices(block: Block, paths: list[str]) -> list[QuantizedMatrix]:
     """The gate, value and down matrix, from a file of `code_bytes` and one of `scales` each."""
     assert block.quantization
     matrices = []
-    shapes = block.weight_shapes("out_in")
+    shapes = block.file_shapes()
     for (units, _), code_path, scale_path in zip(shapes, paths[::2], paths[1::2], strict=True):
         codes = np.fromfile(code_path, np.uint8)
         if block.quantization.per_byte == 2:

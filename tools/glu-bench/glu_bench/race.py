@@ -6,6 +6,7 @@ They take short turns in a shuffled order, so that a machine whose speed drifts 
 import contextlib
 import math
 import random
+import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from .peers.serve import Message
 from .problem import Problem
 from .program import write_program
 from .results import Cell, Timing
+from .routing import Routings
 from .suite import TOLERANCES, Block
 from .worker import Worker, WorkerError
 
@@ -36,9 +38,12 @@ class Effort:
 def setup(contestant: Contestant, block: Block, threads: int, layers: int = 1) -> Message:
     """A worker's first message, as yet with no weights."""
     return {
+        "contestant": contestant.name,
         "width": block.width,
         "hidden": block.hidden,
-        "type": block.type,
+        "experts": block.experts,
+        "choices": block.choices,
+        "type": block.stored_type,
         "threads": threads,
         "program": write_program(block, contestant.gate, contestant.orientation, layers),
         "prepare": contestant.prepare,
@@ -82,14 +87,18 @@ class Race(contextlib.ExitStack):
 
     def run(self, cell: Cell, effort: Effort) -> None:
         """Fills in the timings of `cell`."""
-        facts = {}
+        block, facts = cell.block, {}
+        routings = Routings.draw(block, cell.tokens, cell.routing) if cell.routing else None
+        cell.touched = routings.touched if routings else 1
         for contestant, worker in list(self._workers.items()):
             with self._dropping_on_error(contestant):
                 path = str(self._problem.input_path)
                 facts[contestant] = worker.ask(do="bind", path=path, tokens=cell.tokens)
-                # A virtual machine's host may have unmapped a copy that lay idle.
+                if routings:
+                    self._route(worker, routings)
+                # A virtual machine's host may have unmapped weights that lay idle.
                 calls = 0
-                while calls < self._copies:
+                while calls * cell.touched < self._copies * max(block.experts, 1):
                     calls += len(worker.ask(do="time", ms=TURN_MS)["ms"])
 
         rounds = self._take_turns(effort)
@@ -97,9 +106,14 @@ class Race(contextlib.ExitStack):
         output = self._problem.folder / "output"
         for contestant, worker in list(self._workers.items()):
             with self._dropping_on_error(contestant):
-                worker.ask(do="save", path=str(output))
-                error = self._problem.error(output, cell.tokens, contestant.gate)
-                if error > TOLERANCES[cell.block.operand_type]:
+                last = worker.ask(do="save", path=str(output))["routing"]
+                expected = (
+                    self._problem.expected_mixture(routings, last, contestant.gate)
+                    if routings
+                    else self._problem.expected(cell.tokens, contestant.gate)
+                )
+                error = self._problem.error(output, cell.tokens, expected)
+                if error > TOLERANCES[block.operand_type]:
                     cell.missing[contestant.name] = f"wrong result, with an error of {error:.1e}"
                     continue
                 times = rounds[contestant]
@@ -107,6 +121,13 @@ class Race(contextlib.ExitStack):
                     median(times), times, error, worker.huge_page_share(), facts[contestant]
                 )
         cell.missing |= self._missing
+
+    def _route(self, worker: Worker, routings: Routings) -> None:
+        # A worker may have mapped the files, so each gets its own.
+        folder = Path(tempfile.mkdtemp(dir=self._problem.folder))
+        routings.experts.tofile(folder / "experts")
+        routings.weights.tofile(folder / "weights")
+        worker.ask(do="route", path=str(folder / "experts"), weights=str(folder / "weights"))
 
     def _take_turns(self, effort: Effort) -> dict[Contestant, list[float]]:
         rounds: dict[Contestant, list[float]] = {contestant: [] for contestant in self._workers}

@@ -6,6 +6,7 @@ from statistics import geometric_mean
 from .contestants import CONTESTANTS, EAGER, GLU, IN_PLACE
 from .gates import OTHER_GATES
 from .results import Cell, Results
+from .suite import BF16_IN_F32
 from .tables import duration, percent, ratio, table
 
 # Up to here a block should take no longer than reading its weights.
@@ -31,14 +32,14 @@ def mean_and_worst(
     worst, where = min(measured, key=lambda pair: pair[0])
     return [
         show(geometric_mean(value for value, _ in measured)),
-        f"{show(worst)} ({where.block.shape}, {where.tokens})",
+        f"{show(worst)} ({where.block.shape}, {where.load})",
     ]
 
 
 def cell_table(title: str, note: str, cells: list[Cell], columns: list[Column]) -> str:
     header = ["Shape", "Type", "Threads", "Tokens", *(name for name, _ in columns)]
     rows = (
-        [c.block.shape, c.block.type, c.threads, c.tokens, *(show(c) for _, show in columns)]
+        [c.block.shape, c.block.type, c.threads, c.load, *(show(c) for _, show in columns)]
         for c in cells
     )
     return table(title, note, header, rows)
@@ -141,20 +142,19 @@ def scaling(results: Results) -> str:
 
 
 def prepare_times(results: Results) -> str:
-    times: dict[tuple[str, str, int], list[tuple[float, float]]] = {}
-    for cell in results.part("suite"):
+    times: dict[tuple[str, str, int], tuple[float, float]] = {}
+    for cell in [*results.part("suite"), *results.part("experts")]:
         if timing := cell.timings.get(GLU.name):
             key = cell.block.shape, cell.block.type, cell.threads
-            times.setdefault(key, []).append((timing.facts["prepare_ms"], timing.facts["copy_ms"]))
-    best = {key: min(pairs) for key, pairs in times.items()}
+            times[key] = timing.facts["prepare_ms"], timing.facts["copy_ms"]
     return table(
         "Preparing weights",
-        "The best time of the block's cells, beside one thread's plain copy of the weights. "
+        "The best time over the block's copies, beside one thread's plain copy of the weights. "
         "Both read cold weights and write new memory.",
         ["Shape", "Type", "Threads", "ms", "A copy, ms", "Copies"],
         (
             [*key, duration(prepare), duration(copy), ratio(prepare / copy)]
-            for key, (prepare, copy) in best.items()
+            for key, (prepare, copy) in times.items()
         ),
     )
 
@@ -214,6 +214,8 @@ def missing(results: Results) -> str:
 def summary(results: Results) -> str:
     return (
         scores(results, "suite", "Prepared weights")
+        + scores(results, "experts", "Mixtures of experts")
+        + scores(results, BF16_IN_F32, "f32 weights that hold bf16 values")
         + scores(results, "weight-only", "Quantized weights with float activations")
         + in_place_summary(results)
         + missing(results)
@@ -227,6 +229,8 @@ def full_report(results: Results) -> str:
             summary(results),
             rooflines(results),
             races(results, "suite", "Every cell"),
+            races(results, "experts", "Every cell with experts"),
+            races(results, BF16_IN_F32, "Every cell with bf16 values in f32"),
             races(results, "weight-only", "Every cell with float activations"),
             races(results, "f16", "f16"),
             gates(results),

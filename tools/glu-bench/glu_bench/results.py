@@ -25,12 +25,20 @@ class Cell:
     block: Block
     threads: int
     tokens: int
+    routing: str = ""
+    """Of a mixture, a key of `routing.SKEWS`."""
+    touched: int = 1
+    """Of a mixture, how many experts the tokens choose."""
     timings: dict[str, Timing] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)
     """Why a contestant has no time."""
 
     def __str__(self) -> str:
-        return f"{self.block.shape} {self.block.type} threads={self.threads} tokens={self.tokens}"
+        return f"{self.block.shape} {self.block.type} threads={self.threads} tokens={self.load}"
+
+    @property
+    def load(self) -> str:
+        return f"{self.tokens} {self.routing}".strip()
 
     @property
     def entered(self) -> set[str]:
@@ -81,8 +89,8 @@ class Results:
         # f16 is widened and multiplied as f32.
         operands = "f32" if cell.block.type == "f16" else cell.block.operand_type
         peak = f"{operands}_per_second"
-        rates = (max(self.rates(cell.threads, name)) for name in ("bytes_per_second", peak))
-        return cell.block.roofline_ms(cell.tokens, *rates)
+        read, compute = (max(self.rates(cell.threads, name)) for name in ("bytes_per_second", peak))
+        return cell.block.roofline_ms(cell.tokens, read, compute, cell.touched)
 
     def roofline_share(self, cell: Cell, name: str | None) -> float | None:
         ms = cell.ms(name)

@@ -45,17 +45,16 @@ class Runner:
             for threads in part.threads:
                 # Workers inherit this, so that all of them get the same cores.
                 os.sched_setaffinity(0, CORES[:threads])
-                copies = math.ceil(
-                    self._measure_roofline(threads)["cold_bytes"] / block.weight_bytes
-                )
+                cold_bytes = self._measure_roofline(threads)["cold_bytes"]
+                copies = math.ceil(cold_bytes / block.weight_bytes / max(block.experts, 1))
                 if copies > MOST_COPIES:
                     self._progress.write(f"warning: {block.shape} is small enough to stay in cache")
                 with Race(problem, threads, min(copies, MOST_COPIES)) as race:
                     for contestant in (c for c in part.contestants if c.enters(block)):
                         self._progress.set_description(f"loading {contestant.name}")
                         race.enter(contestant, self._tools)
-                    for tokens in part.tokens:
-                        cell = Cell(name, block, threads, tokens)
+                    for tokens, routing in part.loads(block):
+                        cell = Cell(name, block, threads, tokens, routing)
                         self._progress.set_description(str(cell))
                         race.run(cell, self._effort)
                         self._record(cell)

@@ -5,13 +5,19 @@ from dataclasses import dataclass
 from typing import Literal
 
 Shape = tuple[int, int]
+# Width, hidden, the experts, and how many of them a token chooses.
+MixtureShape = tuple[int, int, int, int]
 Orientation = Literal["out_in", "in_out"]
 
 SHAPES = ((576, 1536), (896, 4864), (1024, 2730), (2048, 8192), (4096, 14336))
 MAIN_SHAPE = ((2048, 8192),)
+QWEN3_30B_A3B = (2048, 768, 128, 8)
+MIXTRAL = (4096, 14336, 8, 2)
 TOKENS = (1, 4, 8, 32, 128, 512)
 
 ELEMENT_BYTES = {"f32": 4, "bf16": 2, "f16": 2}
+# What a checkpoint in bf16 gives when it is loaded as f32.
+BF16_IN_F32 = "bf16-in-f32"
 # Of the normwise error. A few times what rounding every intermediate to the type causes.
 TOLERANCES = {"f32": 2e-5, "bf16": 2e-2, "f16": 3e-3, "int8": 3e-2}
 
@@ -62,10 +68,27 @@ class Block:
     width: int
     hidden: int
     type: str
+    experts: int = 0
+    """0 unless it is a mixture. Then the sizes and bytes below are one expert's."""
+    choices: int = 0
+
+    @classmethod
+    def of(cls, shape: Shape | MixtureShape, type: str) -> "Block":
+        width, hidden, *mixture = shape
+        return cls(width, hidden, type, *mixture)
 
     @property
     def shape(self) -> str:
-        return f"{self.width}x{self.hidden}"
+        mixture = f":{self.choices}of{self.experts}" if self.experts else ""
+        return f"{self.width}x{self.hidden}{mixture}"
+
+    @property
+    def stored_type(self) -> str:
+        return "f32" if self.type == BF16_IN_F32 else self.type
+
+    @property
+    def has_bf16_values(self) -> bool:
+        return self.type in ("bf16", BF16_IN_F32)
 
     @property
     def quantization(self) -> Quantization | None:
@@ -74,7 +97,7 @@ class Block:
     @property
     def input_type(self) -> str:
         """Of the result too."""
-        return "f32" if self.quantization else self.type
+        return "f32" if self.quantization else self.stored_type
 
     @property
     def operand_type(self) -> str:
@@ -90,14 +113,25 @@ class Block:
     def weight_bytes(self) -> int:
         if quantization := self.quantization:
             return sum(quantization.stored_bytes(*shape) for shape in self.weight_shapes("out_in"))
-        return self.weight_count * ELEMENT_BYTES[self.type]
+        return self.weight_count * ELEMENT_BYTES[self.stored_type]
 
     def weight_shapes(self, orientation: Orientation) -> list[Shape]:
         """Of the gate, value and down matrix."""
         up, down = (self.hidden, self.width), (self.width, self.hidden)
         return [up, up, down] if orientation == "out_in" else [down, down, up]
 
-    def roofline_ms(self, tokens: int, bytes_per_second: float, peak_per_second: float) -> float:
-        """The longer of reading the weights and doing the arithmetic."""
-        operations = 2 * self.weight_count * tokens
-        return 1e3 * max(self.weight_bytes / bytes_per_second, operations / peak_per_second)
+    def file_shapes(self) -> list[Shape]:
+        """Of the [out, in] matrices in the files. Expert e is the rows from the e-th on.
+
+        So the experts differ, and yet making all of them takes no longer than making one.
+        """
+        spare = max(self.experts - 1, 0)
+        return [(units + spare, features) for units, features in self.weight_shapes("out_in")]
+
+    def roofline_ms(
+        self, tokens: int, bytes_per_second: float, peak_per_second: float, touched: int = 1
+    ) -> float:
+        """The longer of reading the weights, or `touched` experts, and doing the arithmetic."""
+        operations = 2 * self.weight_count * tokens * max(self.choices, 1)
+        seconds = max(touched * self.weight_bytes / bytes_per_second, operations / peak_per_second)
+        return 1e3 * seconds

@@ -6,11 +6,14 @@ Requests and replies are JSON objects, one a line, on the worker's standard inpu
 |---------------------------------------|---------------------------------------------------|
 | the setup, as `race.setup` makes it   | {"version": ..., and other facts to record}       |
 | {"do": "bind", "path": P, "tokens": T}| the same, once the first T rows of P are the input|
+| {"do": "route", "path": P,            | {}; follows each bind of a mixture. The files hold|
+|  "weights": W}                        | the `experts` and `weights` of `Routings`         |
 | {"do": "time", "ms": M}               | {"ms": [...]}: each call's time, for M ms in all  |
-| {"do": "save", "path": P}             | {}, once P holds the last call's output           |
+| {"do": "save", "path": P}             | {"routing": R}, once P holds the last call's      |
+|                                       | output; R is the index of its routing, or 0       |
 
-Each call takes the next copy of the weights. A worker that cannot do what it is asked exits,
-and the last line of its standard error says why.
+Each call takes the next copy of the weights, and after the last copy the next routing. A worker
+that cannot do what it is asked exits, and the last line of its standard error says why.
 """
 
 import contextlib

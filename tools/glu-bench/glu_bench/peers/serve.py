@@ -7,7 +7,10 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
+
+import numpy as np
+import numpy.typing as npt
 
 from .. import suite
 
@@ -30,6 +33,31 @@ class Block(Protocol):
         """Returns what the last run computed."""
 
 
+class Mixture(Block, Protocol):
+    def route(self, experts: npt.NDArray[np.int64], weights: npt.NDArray[np.float32]) -> None:
+        """Sets the routing of the next runs. Both are [token, choice]."""
+
+
+class Turns(Iterator[int]):
+    """Gives the copy for the next call, and routes a mixture for it."""
+
+    def __init__(self, block: Block, setup: Message) -> None:
+        self._block, self._setup = block, setup
+        self._calls = itertools.count()
+        self.routing = 0
+
+    def read_routings(self, experts: str, weights: str) -> None:
+        self._weights = np.fromfile(weights, np.float32).reshape(-1, self._setup["choices"])
+        self._experts = np.fromfile(experts, np.int64).reshape(-1, *self._weights.shape)
+
+    def __next__(self) -> int:
+        lap, copy = divmod(next(self._calls), int(self._setup["copies"]))
+        if self._setup["experts"]:
+            self.routing = lap % len(self._experts)
+            cast(Mixture, self._block).route(self._experts[self.routing], self._weights)
+        return copy
+
+
 def time_calls(run: Callable[[int], object], copies: Iterator[int], ms: float) -> list[float]:
     """Calls `run` on the next copy, at least once and until `ms` are spent."""
     times: list[float] = []
@@ -43,7 +71,9 @@ def time_calls(run: Callable[[int], object], copies: Iterator[int], ms: float) -
 
 
 def block_of(setup: Message) -> suite.Block:
-    return suite.Block(setup["width"], setup["hidden"], setup["type"])
+    return suite.Block(
+        setup["width"], setup["hidden"], setup["type"], setup["experts"], setup["choices"]
+    )
 
 
 def serve(load: Callable[[Message], Block]) -> None:
@@ -57,7 +87,7 @@ def serve(load: Callable[[Message], Block]) -> None:
     requests = map(json.loads, sys.stdin)
     setup = next(requests)
     block = load(setup)
-    copies = itertools.cycle(range(setup["copies"]))
+    turns = Turns(block, setup)
     reply(**block.facts)
 
     for request in requests:
@@ -65,8 +95,11 @@ def serve(load: Callable[[Message], Block]) -> None:
             case "bind":
                 block.bind(Path(request["path"]), request["tokens"])
                 reply(**block.facts)
+            case "route":
+                turns.read_routings(request["path"], request["weights"])
+                reply()
             case "time":
-                reply(ms=time_calls(block.run, copies, request["ms"]))
+                reply(ms=time_calls(block.run, turns, request["ms"]))
             case "save":
                 Path(request["path"]).write_bytes(block.output())
-                reply()
+                reply(routing=turns.routing)
