@@ -10,15 +10,19 @@ glu_library(GluTransforms
   Fuse/Decoding.cpp
   Fuse/Element.cpp
   Fuse/Formula.cpp
+  Fuse/Gather.cpp
   Fuse/Matcher.cpp
+  Fuse/Mixture.cpp
   Fuse/Operands.cpp
   Fuse/Passes.cpp
   Fuse/Position.cpp
+  Fuse/Reshaper.cpp
   Fuse/Rewrite.cpp
   Fuse/ScalarBuilder.cpp
   Fuse/Sizes.cpp
   Fuse/Slice.cpp
   Fuse/Stage.cpp
+  Fuse/Sum.cpp
   Fuse/Terms.cpp
   Fuse/View.cpp
   Tiling.cpp

@@ -7,6 +7,7 @@
 #include "Contraction.h"
 
 #include "Dataflow.h"
+#include "Gather.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 
@@ -67,11 +68,10 @@ static SmallVector<int64_t> getLoopSizes(linalg::LinalgOp op) {
 }
 
 /// Labels the loops by the operands that they index. One that indexes all three
-/// gets the label `shared`.
-static std::optional<Contraction> labelLoops(Dataflow &flow,
-                                             linalg::LinalgOp op,
-                                             unsigned weightOperand,
-                                             Axis shared) {
+/// gets the label `shared`, and the loop over the `choices` joins the batch.
+static std::optional<Contraction>
+labelLoops(Dataflow &flow, linalg::LinalgOp op, unsigned weightOperand,
+           Axis shared, std::optional<unsigned> choices = std::nullopt) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   SmallVector<int64_t> sizes = getLoopSizes(op);
   unsigned inputOperand = 1 - weightOperand;
@@ -82,14 +82,15 @@ static std::optional<Contraction> labelLoops(Dataflow &flow,
     unsigned loop = maps[2].getDimPosition(dim);
     bool inInput = maps[inputOperand].isFunctionOfDim(loop);
     bool inWeight = maps[weightOperand].isFunctionOfDim(loop);
-    result.axes.push_back(!inWeight ? Axis::Token
-                          : inInput ? shared
-                                    : Axis::Unit);
+    result.axes.push_back(!inWeight                    ? Axis::Token
+                          : inInput || loop == choices ? shared
+                                                       : Axis::Unit);
     nest.add(loop, result.axes.back(), sizes[loop]);
   }
   for (unsigned loop : llvm::seq(op.getNumLoops()))
     if (!maps[2].isFunctionOfDim(loop))
-      nest.add(loop, Axis::Feature, sizes[loop]);
+      nest.add(loop, loop == choices ? Axis::Batch : Axis::Feature,
+               sizes[loop]);
 
   auto view = [&](unsigned operand) {
     return nest.viewOperand(flow, result, op->getOperand(operand),
@@ -103,13 +104,48 @@ static std::optional<Contraction> labelLoops(Dataflow &flow,
   if (shared == Axis::Batch && (!weight || weight->isRepeated(Axis::Feature) ||
                                 weight->has(Axis::Token)))
     return std::nullopt;
+  if (choices && !maps[2].isFunctionOfDim(*choices))
+    result.run = sizes[*choices];
   return Contraction{op, result, *input, weight.value_or(View())};
+}
+
+/// By the indexing maps, a token's choices look like the outer of two loops of
+/// units, as in `einsum("td,tkdf->tkf")`, or of features. They are choices if
+/// each has its own expert.
+static std::optional<Contraction> labelChoices(Dataflow &flow,
+                                               linalg::LinalgOp op,
+                                               unsigned weightOperand,
+                                               Axis lookalike) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  if (!maps[weightOperand].isProjectedPermutation())
+    return std::nullopt;
+  SmallVector<int64_t> sizes = getLoopSizes(op);
+  AffineMap lacking = maps[lookalike == Axis::Unit ? 1 - weightOperand : 2];
+  SmallVector<unsigned> loops;
+  for (unsigned dim : llvm::seq(maps[weightOperand].getNumResults()))
+    if (unsigned loop = maps[weightOperand].getDimPosition(dim);
+        sizes[loop] != 1 && !lacking.isFunctionOfDim(loop))
+      loops.push_back(loop);
+  if (loops.size() < 2 || sizes[loops.front()] < 1)
+    return std::nullopt;
+  std::optional<Contraction> routed =
+      labelLoops(flow, op, weightOperand, Axis::Batch, loops.front());
+  return routed && isGathered(flow, routed->weight) ? routed : std::nullopt;
+}
+
+std::optional<Contraction> Contraction::matchCombining(Dataflow &flow,
+                                                       Operation *candidate,
+                                                       unsigned weightOperand) {
+  return labelChoices(flow, cast<linalg::LinalgOp>(candidate), weightOperand,
+                      Axis::Feature);
 }
 
 std::optional<Contraction> Contraction::match(Dataflow &flow,
                                               Operation *candidate,
                                               unsigned weightOperand) {
   auto op = cast<linalg::LinalgOp>(candidate);
+  if (auto routed = labelChoices(flow, op, weightOperand, Axis::Unit))
+    return routed;
   std::optional<Contraction> batched =
       labelLoops(flow, op, weightOperand, Axis::Batch);
   if (!batched || batched->getMatrix(flow, std::nullopt).has(Axis::Batch))
@@ -129,7 +165,8 @@ SmallVector<View> Contraction::getInputSources(Dataflow &flow) const {
   SmallVector<View> sources = getSources(flow, input);
   sources.erase(llvm::find_if(llvm::drop_begin(sources),
                               [&](const View &source) {
-                                return source.repeats != input.repeats ||
+                                return source.isRepeated(Axis::Token) ||
+                                       source.isRepeated(Axis::Feature) ||
                                        source.has(Axis::Unit) ||
                                        source.axes.empty();
                               }),
@@ -146,12 +183,12 @@ View Contraction::getMatrix(Dataflow &flow,
     return source.isRepeated(Axis::Unit) || source.isRepeated(Axis::Feature) ||
            source.has(Axis::Token) || !isa<ShapedType>(source.value.getType());
   });
-  return pickSource(sources, {{Axis::Batch, Axis::Feature, Axis::Unit},
-                              {Axis::Batch, Axis::Unit, Axis::Feature}});
+  return pickMatrix(sources);
 }
 
 bool Contraction::hasSameInput(Dataflow &flow, const Contraction &other) const {
   View mine = getInputSources(flow).back();
   View theirs = other.getInputSources(flow).back();
-  return isSameValue(mine.value, theirs.value) && mine.hasLabels(theirs.axes);
+  return isSameValue(mine.value, theirs.value) && mine.hasLabels(theirs.axes) &&
+         mine.run == theirs.run;
 }

@@ -29,6 +29,11 @@ struct Contraction {
   static std::optional<Contraction> match(Dataflow &flow, Operation *candidate,
                                           unsigned weightOperand);
 
+  /// The same for a down projection that also adds up each token's choices, as
+  /// `einsum("tkf,tkfd->td")` does. They are the run of its result.
+  static std::optional<Contraction>
+  matchCombining(Dataflow &flow, Operation *candidate, unsigned weightOperand);
+
   Value getAccumulator() const;
 
   /// The tensors that can serve as the input, from the operand backwards.

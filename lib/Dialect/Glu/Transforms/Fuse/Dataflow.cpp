@@ -99,6 +99,17 @@ bool Dataflow::isTransparentCall(Operation *call, Block *body) {
   return transparentBodies[body] && hasKnownSizes(*this, call->getResult(0));
 }
 
+bool Dataflow::isPureCall(Operation *op) {
+  Block *body = getCalleeBody(op);
+  if (body && pureBodies.try_emplace(body, false).second) {
+    bool isPureBody = llvm::all_of(*body, [&](Operation &nested) {
+      return isMemoryEffectFree(&nested) || isPureCall(&nested);
+    });
+    pureBodies[body] = isPureBody;
+  }
+  return pureBodies.lookup(body);
+}
+
 bool Dataflow::isTransparent(Operation *op) {
   auto isPlain = [](Type type) {
     auto tensor = dyn_cast<RankedTensorType>(type);
@@ -163,7 +174,7 @@ void Dataflow::eraseUnread(ArrayRef<Operation *> ops) {
   while (!worklist.empty()) {
     Operation *op = worklist.pop_back_val();
     if (llvm::any_of(op->getUses(), readsElements) ||
-        !(isTransparent(op) || wouldOpBeTriviallyDead(op)))
+        !(isPureCall(op) || waived.contains(op) || wouldOpBeTriviallyDead(op)))
       continue;
 
     if (!op->use_empty()) {
@@ -185,6 +196,7 @@ void Dataflow::eraseUnread(ArrayRef<Operation *> ops) {
       formerCallees.insert(body->getParentOp());
     op->walk([&](Operation *nested) {
       positions.erase(nested);
+      waived.erase(nested);
       for (Value operand : nested->getOperands())
         if (Operation *source = operand.getDefiningOp();
             source && !op->isAncestor(source))

@@ -50,6 +50,9 @@ public:
   /// of such ops.
   bool isTransparent(Operation *op);
 
+  /// Whether `op` calls a function that has no effects.
+  bool isPureCall(Operation *op);
+
   /// Whether `value` is one number throughout, known at compile time.
   bool isConstant(Value value, unsigned depth = 0);
 
@@ -63,6 +66,10 @@ public:
   /// unread in turn.
   void eraseUnread(ArrayRef<Operation *> ops);
 
+  /// Lets `eraseUnread` erase `op` with its asserts, which another op has taken
+  /// over.
+  void waiveAsserts(Operation *op) { waived.insert(op); }
+
   /// Erases the private functions whose last call `eraseUnread` erased.
   void eraseUncalled();
 
@@ -74,7 +81,8 @@ private:
   SymbolTableCollection symbols;
   /// `isBeforeInBlock` would renumber a whole block after each rewrite.
   DenseMap<Operation *, size_t> positions;
-  DenseMap<Block *, bool> transparentBodies;
+  DenseMap<Block *, bool> transparentBodies, pureBodies;
+  DenseSet<Operation *> waived;
   llvm::SetVector<Operation *> formerCallees;
 };
 

@@ -44,20 +44,10 @@ private:
 
 /// The weight whose code is at `place` in its byte.
 Value DecodingMatcher::traceWeight(int64_t place) {
-  Window window = matrix.window.value_or(Window{0, 1, units});
-  SmallVector<Position> indices(matrix.axes.size());
-  auto count = [&](Axis axis, const Position &position) {
-    SmallVector<int64_t> dims = matrix.getDims(axis);
-    auto sizes = llvm::map_to_vector(
-        dims, [&](int64_t dim) { return matrix.getShape()[dim]; });
-    for (auto [dim, index] : llvm::zip_equal(dims, position.delinearize(sizes)))
-      indices[dim] = index;
-  };
-  count(Axis::Batch, Position(Axis::Batch, matrix.getSize(Axis::Batch)));
-  count(Axis::Unit,
-        Position(Axis::Unit, units) * window.stride + window.offset);
-  count(Axis::Feature,
-        Position(Axis::Feature, features / perByte) * perByte + place);
+  SmallVector<Position> indices = locate(matrix, /*areRows=*/false);
+  glu::place(matrix, Axis::Feature,
+             Position(Axis::Feature, features / perByte) * perByte + place,
+             indices);
   return traceElement(flow, *formula, matrix.value, indices);
 }
 
@@ -72,7 +62,7 @@ static bool resemblesCodes(const Read &read, int64_t units) {
 
 /// The only input of `weight` that changes too often to be a factor.
 OrObstacle<Value> DecodingMatcher::findByte(Value weight) const {
-  SmallVector<Value> inputs = formula->getInputs(weight);
+  SmallVector<Value> inputs = Formula::getInputs(weight);
   llvm::erase_if(inputs, [&](Value input) {
     return formula->getRead(input)->getRun() * perByte % kGroupStep == 0;
   });
@@ -103,7 +93,7 @@ Decoding DecodingMatcher::describe(Value byte, const Terms &terms) {
   SmallVector<FactorAttr> factors;
   for (const Term &term : terms.factors) {
     int64_t group = 0;
-    for (Value input : formula->getInputs(term.value))
+    for (Value input : Formula::getInputs(term.value))
       group = std::gcd(group, formula->getRead(input)->getRun() * perByte);
     if (group > kMaxGroup)
       group = std::gcd(group, kMaxGroup);

@@ -6,7 +6,10 @@
 
 #include "Dataflow.h"
 #include "Formula.h"
+#include "Sizes.h"
+#include "Slice.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -26,6 +29,12 @@ static bool isArithType(Type type) {
   return type.isSignlessIntOrIndexOrFloat();
 }
 
+static bool isMatrixElement(ArrayRef<Position> indices) {
+  return llvm::any_of(indices, [](const Position &index) {
+    return index.variesWith(Axis::Unit) || index.variesWith(Axis::Feature);
+  });
+}
+
 namespace {
 /// A call or a linalg op that the tracer has entered, or where it began.
 struct Scope {
@@ -39,8 +48,8 @@ struct Scope {
 /// Each step returns a value of the formula, or null.
 class ElementTracer {
 public:
-  ElementTracer(Dataflow &flow, Formula &formula)
-      : flow(flow), formula(formula) {}
+  ElementTracer(Dataflow &flow, Formula &formula, Lookup *lookup)
+      : flow(flow), formula(formula), lookup(lookup) {}
 
   Value trace(Value value, ArrayRef<Position> indices, Scope &scope);
 
@@ -57,7 +66,10 @@ private:
                    Scope &scope);
   Value traceConcat(tensor::ConcatOp op, ArrayRef<Position> indices,
                     Scope &scope);
+  LogicalResult traceAsserts(linalg::LinalgOp op, Scope &body);
   Value traceExtract(tensor::ExtractOp op, Scope &scope);
+  Value traceGather(tensor::ExtractOp op, Indices indices, Scope &scope);
+  Value traceTable(tensor::ExtractOp op, Scope &scope);
   Value traceArithmetic(Operation *op, ArrayRef<Position> indices,
                         Scope &scope);
 
@@ -68,6 +80,7 @@ private:
 
   Dataflow &flow;
   Formula &formula;
+  Lookup *lookup;
   StringRef obstacle;
   unsigned depth = 0, steps = 0;
 };
@@ -113,15 +126,37 @@ Value ElementTracer::traceConstant(Attribute attr, ArrayRef<Position> indices) {
              : nullptr;
 }
 
+/// Notes what a gather asserts. Fails if it has any other effect.
+LogicalResult ElementTracer::traceAsserts(linalg::LinalgOp op, Scope &body) {
+  if (!lookup || !isMatrixElement(body.loops) || !op.hasPureTensorSemantics())
+    return failure();
+  for (Operation &nested : *op.getBlock()) {
+    if (isMemoryEffectFree(&nested))
+      continue;
+    auto check = dyn_cast<cf::AssertOp>(nested);
+    Value condition = check ? trace(check.getArg(), {}, body) : nullptr;
+    if (!condition)
+      return failure();
+    lookup->conditions.push_back(condition);
+  }
+  lookup->asserters.push_back(op);
+  return success();
+}
+
 Value ElementTracer::traceLinalg(linalg::LinalgOp op,
                                  ArrayRef<Position> indices, Scope &scope) {
   AffineMap map = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
-  if (op.getNumReductionLoops() > 0 || !map.isPermutation() ||
-      !isMemoryEffectFree(op))
+  if (!map.isProjectedPermutation())
     return nullptr;
-  Scope body{op, &scope, Indices(indices.size())};
+  // JAX checks an index with a reduction of one element.
+  for (unsigned loop : llvm::seq(op.getNumLoops()))
+    if (!map.isFunctionOfDim(loop) && op.getStaticLoopRanges()[loop] != 1)
+      return nullptr;
+  Scope body{op, &scope, Indices(op.getNumLoops())};
   for (auto [dim, index] : llvm::enumerate(indices))
     body.loops[map.getDimPosition(dim)] = index;
+  if (!isMemoryEffectFree(op) && failed(traceAsserts(op, body)))
+    return nullptr;
   return trace(op.getBlock()->getTerminator()->getOperand(0), {}, body);
 }
 
@@ -129,10 +164,14 @@ Value ElementTracer::traceSlice(tensor::ExtractSliceOp op,
                                 ArrayRef<Position> indices, Scope &scope) {
   llvm::SmallBitVector dropped = op.getDroppedDims();
   Indices source;
-  for (auto [dim, offset, stride] :
-       llvm::enumerate(op.getStaticOffsets(), op.getStaticStrides()))
+  for (auto [dim, offset, stride, size] : llvm::enumerate(
+           op.getStaticOffsets(), op.getStaticStrides(), op.getMixedSizes())) {
     source.push_back(dropped[dim] ? Position(offset)
                                   : indices.consume_front() * stride + offset);
+    if (source.back().isDynamic() &&
+        !isSameSize(flow, op.getSource(), dim, size))
+      return nullptr;
+  }
   return trace(op.getSource(), source, scope);
 }
 
@@ -152,10 +191,36 @@ Value ElementTracer::traceConcat(tensor::ConcatOp op,
 }
 
 Value ElementTracer::traceExtract(tensor::ExtractOp op, Scope &scope) {
-  Indices indices = tracePositions(op.getIndices(), scope);
+  Indices indices;
+  for (auto [dim, index] : llvm::enumerate(op.getIndices())) {
+    std::optional<unsigned> loop =
+        scope.loops.empty() ? std::nullopt
+                            : matchLoopIndex(flow, index, op.getTensor(), dim);
+    indices.push_back(loop ? scope.loops[*loop]
+                           : getPosition(trace(index, {}, scope)));
+  }
   if (llvm::all_of(indices, std::mem_fn(&Position::isKnown)))
     return trace(op.getTensor(), indices, scope);
+  return lookup && isMatrixElement(indices) ? traceGather(op, indices, scope)
+                                            : traceTable(op, scope);
+}
 
+Value ElementTracer::traceGather(tensor::ExtractOp op, Indices indices,
+                                 Scope &scope) {
+  size_t dim = llvm::find_if_not(indices, std::mem_fn(&Position::isKnown)) -
+               indices.begin();
+  int64_t count = op.getTensor().getType().getDimSize(dim);
+  Value index = trace(op.getIndices()[dim], {}, scope);
+  if (!index || count < 2 ||
+      (lookup->index && (lookup->index != index || lookup->count != count)))
+    return nullptr;
+  lookup->index = index;
+  lookup->count = count;
+  indices[dim] = Position(Axis::Batch, count);
+  return trace(op.getTensor(), indices, scope);
+}
+
+Value ElementTracer::traceTable(tensor::ExtractOp op, Scope &scope) {
   RankedTensorType type = op.getTensor().getType();
   if (type.getRank() != 1 || type.getDimSize(0) < 1 ||
       type.getDimSize(0) > kMaxTableSize)
@@ -236,7 +301,7 @@ Value ElementTracer::traceOp(Operation *op, ArrayRef<Position> indices,
   Type type = op->getResult(0).getType();
   if (Attribute attr; matchPattern(op, m_Constant(&attr)))
     return traceConstant(attr, indices);
-  if (Block *body = flow.getCalleeBody(op); body && flow.isTransparent(op)) {
+  if (Block *body = flow.getCalleeBody(op); body && flow.isPureCall(op)) {
     Scope callee{op, &scope};
     return trace(body->getTerminator()->getOperand(0), indices, callee);
   }
@@ -249,10 +314,14 @@ Value ElementTracer::traceOp(Operation *op, ArrayRef<Position> indices,
       .Case(
           [&](tensor::ConcatOp op) { return traceConcat(op, indices, scope); })
       .Case([&](tensor::ExtractOp op) { return traceExtract(op, scope); })
+      .Case([&](tensor::FromElementsOp op) -> Value {
+        return op.getNumOperands() == 1 ? trace(op.getOperand(0), {}, scope)
+                                        : nullptr;
+      })
       .Case<tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
             tensor::ReshapeOp>([&](Operation *op) -> Value {
         auto source = cast<ShapedType>(op->getOperand(0).getType());
-        if (!source.hasStaticShape())
+        if (!source.hasRank() || !cast<ShapedType>(type).hasRank())
           return nullptr;
         Position flat =
             Position::linearize(indices, cast<ShapedType>(type).getShape());
@@ -301,19 +370,28 @@ Value ElementTracer::traceArgument(BlockArgument argument,
   if (!op)
     return trace(operand.get(), indices, *scope.parent);
   auto read = llvm::map_to_vector(
-      op.getMatchingIndexingMap(&operand).getResults(),
-      [&](AffineExpr expr) { return Position::evaluate(expr, scope.loops); });
+      op.getMatchingIndexingMap(&operand).getResults(), [&](AffineExpr expr) {
+        Position index = Position::evaluate(expr, scope.loops);
+        return index.isDynamic() && !isa<AffineDimExpr>(expr)
+                   ? Position::getUnknown()
+                   : index;
+      });
   return trace(operand.get(), read, *scope.parent);
 }
 
 /// Whether `value` is a number, or a dense tensor that has all those elements.
+/// Each step sees to it that a dynamic index spans its whole dimension.
 static bool hasElements(Value value, ArrayRef<Position> indices) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
   if (!type)
     return value.getType().isIntOrIndexOrFloat();
   return !type.getEncoding() && type.getElementType().isIntOrIndexOrFloat() &&
          llvm::all_of_zip(indices, type.getShape(),
-                          std::mem_fn(&Position::isBelow));
+                          [](const Position &index, int64_t size) {
+                            return ShapedType::isDynamic(size)
+                                       ? index.isKnown() && index.isDynamic()
+                                       : index.isBelow(size);
+                          });
 }
 
 Value ElementTracer::trace(Value value, ArrayRef<Position> indices,
@@ -329,21 +407,24 @@ Value ElementTracer::trace(Value value, ArrayRef<Position> indices,
 
   Value scalar;
   llvm::SaveAndRestore deeper(depth, depth + 1);
-  if (depth <= kMaxDepth && ++steps <= kMaxSteps)
+  Read read{value, Indices(indices)};
+  bool isStack = lookup && !scope.owner && read.variesWith(Axis::Batch);
+  if (!isStack && depth <= kMaxDepth && ++steps <= kMaxSteps)
     scalar = value.getDefiningOp()
                  ? traceOp(value.getDefiningOp(), indices, scope)
                  : traceArgument(cast<BlockArgument>(value), indices, scope);
   // The glu op cannot reach what stands in a callee or a body.
-  if (!scalar && !scope.owner && isArithType(getElementTypeOrSelf(value)))
-    scalar =
-        formula.read({value, Indices(indices), std::exchange(obstacle, {})},
-                     getElementTypeOrSelf(value));
+  if (!scalar && !scope.owner && isArithType(getElementTypeOrSelf(value)) &&
+      (!lookup || isStack || isMatrixElement(indices) || read.getView())) {
+    read.obstacle = std::exchange(obstacle, {});
+    scalar = formula.read(std::move(read), getElementTypeOrSelf(value));
+  }
   scope.traced[value].emplace_back(indices, scalar);
   return scalar;
 }
 
 Value glu::traceElement(Dataflow &flow, Formula &formula, Value tensor,
-                        ArrayRef<Position> indices) {
+                        ArrayRef<Position> indices, Lookup *lookup) {
   Scope outermost;
-  return ElementTracer(flow, formula).trace(tensor, indices, outermost);
+  return ElementTracer(flow, formula, lookup).trace(tensor, indices, outermost);
 }

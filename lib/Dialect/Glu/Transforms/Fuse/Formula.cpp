@@ -11,6 +11,7 @@
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
+#include "llvm/ADT/SmallSet.h"
 
 #include <numeric>
 
@@ -27,11 +28,47 @@ int64_t Read::getRun() const {
 }
 
 bool Read::variesWith(Axis axis) const {
-  return llvm::any_of(indices, [&](const Position &index) {
-    return llvm::any_of(index.getDigits(), [&](const Position::Digit &digit) {
-      return digit.axis == axis;
-    });
-  });
+  return llvm::any_of(
+      indices, [&](const Position &index) { return index.variesWith(axis); });
+}
+
+std::optional<View> Read::getView() const {
+  if (!source)
+    return std::nullopt;
+  // Guess the view from the digits, then see whether it is right.
+  View view{source, {}};
+  std::optional<int64_t> run;
+  llvm::SmallSet<Axis, 4> begun, finished;
+  for (const Position &index : indices) {
+    if (!index.isKnown())
+      return std::nullopt;
+    view.axes.push_back(Axis::Unit);
+    for (const Position::Digit &digit : index.getDigits()) {
+      begun.insert(digit.axis);
+      if (digit.isLeading)
+        finished.insert(digit.axis);
+      view.axes.back() = digit.axis == Axis::Token ? Axis::Batch : digit.axis;
+      if (digit.axis == Axis::Token)
+        run = std::min(digit.divisor, run.value_or(digit.divisor));
+    }
+  }
+  view.run = run.value_or(1);
+
+  if (int64_t units = view.getSize(Axis::Unit); units > 1) {
+    Position unit = Position::linearize(
+        llvm::map_to_vector(view.getDims(Axis::Unit),
+                            [&](int64_t dim) { return indices[dim]; }),
+        view.getSizes(Axis::Unit));
+    if (unit.getDigits().size() != 1)
+      return std::nullopt;
+    const Position::Digit &digit = unit.getDigits().front();
+    if (digit.size != units)
+      view.window = Window{unit.getOffset(), digit.stride, digit.size};
+  }
+  if (begun != finished ||
+      locate(view, /*areRows=*/!variesWith(Axis::Batch)) != indices)
+    return std::nullopt;
+  return view;
 }
 
 DenseElementsAttr glu::getDense(Attribute constant, int64_t limit) {
@@ -103,13 +140,14 @@ static void collect(Value value, llvm::SetVector<Value> &slice) {
   slice.insert(value);
 }
 
-llvm::SetVector<Value> Formula::getSlice(Value value) {
+/// `value` and all that it depends on, each after its operands.
+static llvm::SetVector<Value> getSlice(Value value) {
   llvm::SetVector<Value> slice;
   collect(value, slice);
   return slice;
 }
 
-SmallVector<Value> Formula::getInputs(Value value) const {
+SmallVector<Value> Formula::getInputs(Value value) {
   return llvm::filter_to_vector(getSlice(value), llvm::IsaPred<BlockArgument>);
 }
 
@@ -136,6 +174,29 @@ DenseElementsAttr Formula::tabulate(Value value, Value input,
   DenseElementsAttr table;
   matchPattern(tables.lookup(value), m_Constant(&table));
   return table;
+}
+
+Value Formula::import(Value value,
+                      function_ref<Value(BlockArgument)> getArgument) {
+  IRMapping copies;
+  for (Value step : getSlice(value)) {
+    Operation *op = step.getDefiningOp();
+    Value copy;
+    if (!op)
+      copy = getArgument(cast<BlockArgument>(step));
+    else if (Attribute attr; matchPattern(op, m_Constant(&attr)))
+      copy = getConstant(cast<TypedAttr>(attr));
+    else
+      copy =
+          apply(op,
+                llvm::map_to_vector(op->getOperands(),
+                                    [&](Value x) { return copies.lookup(x); }),
+                step.getType());
+    if (!copy)
+      return nullptr;
+    copies.map(step, copy);
+  }
+  return copies.lookup(value);
 }
 
 Value Formula::emit(OpBuilder &b, Value value, ValueRange inputs) const {

@@ -25,6 +25,9 @@ struct Read {
   /// if it never changes with them.
   int64_t getRun() const;
   bool variesWith(Axis axis) const;
+  /// The view that `locate` turns into these indices, if there is one. It
+  /// counts rows unless this varies with the batch.
+  std::optional<View> getView() const;
 };
 
 /// Scalar ops on reads, in a block outside the module. Constants fold and
@@ -45,21 +48,22 @@ public:
   ArrayRef<Read> getReads() const { return reads; }
   /// Null unless `value` is a read.
   const Read *getRead(Value value) const;
-  /// The reads that `value` depends on.
-  SmallVector<Value> getInputs(Value value) const;
+  /// The reads that `value` depends on, or in another block the arguments.
+  static SmallVector<Value> getInputs(Value value);
 
   /// The values of `value` as `input` takes those of `samples`. Null if it
   /// depends on more, or does not fold.
   DenseElementsAttr tabulate(Value value, Value input,
                              DenseElementsAttr samples);
 
+  /// Copies `value` from another block of scalar ops.
+  Value import(Value value, function_ref<Value(BlockArgument)> getArgument);
+
   /// Computes `value` at the insertion point, from one scalar for each input.
   Value emit(OpBuilder &b, Value value, ValueRange inputs) const;
 
 private:
   Value simplify(Operation *op);
-  /// `value` and all that it depends on, each after its operands.
-  static llvm::SetVector<Value> getSlice(Value value);
 
   Block block;
   ImplicitLocOpBuilder builder;
@@ -71,12 +75,26 @@ private:
 /// than `limit`.
 DenseElementsAttr getDense(Attribute constant, int64_t limit);
 
+/// How an element depends on an index that is known only at run time. In the
+/// reads behind it, that index counts as the batch.
+struct Lookup {
+  /// A value of the formula, below `count`.
+  Value index;
+  int64_t count = 0;
+  /// What the ops on the way assert, as values of the formula, and those ops.
+  SmallVector<Value, 2> conditions = {};
+  SmallVector<Operation *, 1> asserters = {};
+};
+
 /// Writes the element of `tensor` at `indices` into `formula`. Follows it back
 /// through arithmetic, views, concatenations, lookups in constant tables and
-/// calls, and reads where it gets no further. Null if `tensor` has no static
-/// shape, or no such element.
+/// calls, and reads where it gets no further. Null if `tensor` has no such
+/// element.
+///
+/// With `lookup`, it also follows gathers of units or features, and reads what
+/// varies only with the tokens where a view describes it.
 Value traceElement(Dataflow &flow, Formula &formula, Value tensor,
-                   ArrayRef<Position> indices);
+                   ArrayRef<Position> indices, Lookup *lookup = nullptr);
 
 } // namespace mlir::glu
 

@@ -6,6 +6,7 @@
 
 #include "Matcher.h"
 
+#include "Gather.h"
 #include "Slice.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
@@ -22,8 +23,10 @@ static SmallVector<View> guessViews(Value exit, const View &sums) {
   aligned.insert(aligned.begin(), rank - aligned.size(),
                  sums.has(Axis::Batch) ? Axis::Batch : Axis::Token);
   SmallVector<View> views{{exit, aligned}};
+  Axis rows = sums.has(Axis::Batch) && !sums.has(Axis::Token) ? Axis::Batch
+                                                              : Axis::Token;
   for (size_t unit : llvm::reverse(llvm::seq(rank))) {
-    View view{exit, Axes(rank, Axis::Token)};
+    View view{exit, Axes(rank, rows)};
     view.axes[unit] = Axis::Unit;
     if (!llvm::is_contained(views, view))
       views.push_back(view);
@@ -35,8 +38,9 @@ static void addStage(Dataflow &flow, Match &match, Stage stage,
                      const Cone &cone) {
   for (const View &weight : stage.weights)
     match.decodings.push_back(matchDecoding(flow, weight));
-  const auto *last = llvm::find(cone.ops, stage.result.value.getDefiningOp());
-  match.covered.append(cone.ops.begin(), std::next(last));
+  Operation *last = stage.result.value.getDefiningOp();
+  match.covered.append(cone.ops.begin(), llvm::find(cone.ops, last));
+  match.covered.push_back(last);
   match.stages.push_back(std::move(stage));
 }
 
@@ -85,23 +89,119 @@ static Obstacle describeEnd(StringRef subject, const Cone &cone) {
           user->getLoc()};
 }
 
-/// The contraction that takes the last exit of `cone` as its input, if that is
-/// all that reads it.
-static std::optional<Contraction> findDown(Dataflow &flow, const Cone &cone) {
+/// The use of the last exit of `cone`, if nothing else reads what the cone
+/// holds.
+static OpOperand *findOnlyUse(Dataflow &flow, const Cone &cone) {
   Operation *user = cone.obstacle;
   if (!user || cone.exits.empty() || !flow.isOriginal(user) ||
       user->getBlock() != cone.ops.back()->getBlock() ||
-      !Contraction::isCandidate(user))
-    return std::nullopt;
-  Value hidden = cone.exits.back();
-  if (hidden.getDefiningOp() != cone.ops.back() ||
-      llvm::count_if(hidden.getUses(), readsElements) != 1 ||
-      user->getOperand(2) == hidden)
-    return std::nullopt;
-  return Contraction::match(flow, user, user->getOperand(0) == hidden);
+      cone.exits.back().getDefiningOp() != cone.ops.back())
+    return nullptr;
+  auto uses =
+      llvm::make_filter_range(cone.exits.back().getUses(), readsElements);
+  return llvm::hasSingleElement(uses) ? &*uses.begin() : nullptr;
 }
 
-/// A `glu.ffn` whose hidden stage has `weights` matrices and fills `cone`.
+/// The contraction that takes the last exit of `cone` as its input, if that is
+/// all that reads it.
+static std::optional<Contraction> findDown(Dataflow &flow, const Cone &cone) {
+  OpOperand *use = findOnlyUse(flow, cone);
+  if (!use || !Contraction::isCandidate(use->getOwner()) ||
+      use->getOperandNumber() > 1)
+    return std::nullopt;
+  unsigned weight = 1 - use->getOperandNumber();
+  std::optional<Contraction> down =
+      Contraction::matchCombining(flow, use->getOwner(), weight);
+  if (!down)
+    down = Contraction::match(flow, use->getOwner(), weight);
+  // Each batch must have hidden units of its own.
+  if (down && (down->input.run != 1 || down->input.isRepeated(Axis::Batch)))
+    return std::nullopt;
+  return down;
+}
+
+/// The stage from `down` to the sum of each token's choices, where `tail` ends.
+static OrObstacle<Stage> traceChoices(Dataflow &flow, const Cone &tail,
+                                      const Contraction &down) {
+  std::optional<OrObstacle<Stage>> traced;
+  if (down.result.run != 1) {
+    traced =
+        traceStage(flow, tail, down, down.result, down.result.getElementType());
+  } else if (std::optional<Sum> sum = findOnlyUse(flow, tail)
+                                          ? Sum::match(tail.obstacle)
+                                          : std::nullopt) {
+    for (View view : guessViews(sum->op->getResult(0), down.result)) {
+      view.run = sum->count;
+      traced = traceTerms(flow, tail, down, *sum, view);
+      if (std::holds_alternative<Stage>(*traced))
+        break;
+    }
+  }
+  if (!traced)
+    return tail.obstacle
+               ? describeEnd("the result of each choice", tail)
+               : Obstacle{"nothing adds up the choices", down.op->getLoc()};
+  if (Stage *stage = std::get_if<Stage>(&*traced)) {
+    Value &sums = stage->result.value;
+    if (stage->weights.size() != 1 || !startsFromZero(flow, stage->result))
+      return Obstacle{"the choices are not added to zero, each as a whole",
+                      sums.getLoc()};
+    sums = skipRounding(sums);
+  }
+  return std::move(*traced);
+}
+
+/// Makes `match` a mixture of the two stages, or notes why not.
+static bool route(Dataflow &flow, Match &match, Stage &up, Stage &last) {
+  OrObstacle<Mixture> found = matchMixture(flow, match.input, up, last);
+  if (auto *mixture = std::get_if<Mixture>(&found))
+    match.mixture = std::move(*mixture);
+  else
+    match.routingObstacle = std::get<Obstacle>(found);
+  return match.mixture.has_value();
+}
+
+/// Completes `match` with `up`, `down` and what follows it. If the matrices are
+/// gathered but the choices cannot be added up in the op, each counts as a
+/// token of its own, which still saves the gathers.
+static Finding finishBlock(Dataflow &flow, Match match, Stage up,
+                           const Cone &cone, const Contraction &down) {
+  Cone tail = flow.growCone(down.op);
+  auto finish = [&](Stage &last) -> Finding {
+    addStage(flow, match, std::move(up), cone);
+    addStage(flow, match, std::move(last), tail);
+    return {std::move(match), std::nullopt};
+  };
+
+  bool hasGathers =
+      (down.weight.has(Axis::Batch) || !down.result.has(Axis::Token)) &&
+      (isGathered(flow, down.weight) ||
+       llvm::any_of(up.weights, [&](const View &weight) {
+         return isGathered(flow, weight);
+       }));
+  if (hasGathers) {
+    OrObstacle<Stage> combined = traceChoices(flow, tail, down);
+    Stage *last = std::get_if<Stage>(&combined);
+    if (last && route(flow, match, up, *last))
+      return finish(*last);
+    // With an input for each row, there may be just one choice.
+    if (!last && (match.input.run != 1 || down.result.run != 1 ||
+                  match.input.has(Axis::Batch) != down.result.has(Axis::Batch)))
+      match.routingObstacle = std::get<Obstacle>(combined);
+    if (down.result.run != 1)
+      return {std::nullopt, match.routingObstacle};
+  }
+
+  auto [epilogue, obstacle] = traceLongest(flow, tail, down, /*maxWeights=*/1);
+  if (!epilogue)
+    return {std::nullopt, obstacle};
+  if (hasGathers)
+    route(flow, match, up, *epilogue);
+  return finish(*epilogue);
+}
+
+/// A `glu.ffn` or `glu.moe` whose hidden stage has `weights` matrices and fills
+/// `cone`.
 static Finding matchFfn(Dataflow &flow, const Cone &cone,
                         ArrayRef<Contraction> ups, size_t weights) {
   std::optional<Contraction> down = findDown(flow, cone);
@@ -117,15 +217,8 @@ static Finding matchFfn(Dataflow &flow, const Cone &cone,
     return {std::nullopt, std::get<Obstacle>(traced)};
   if (!up->isGate || up->weights.size() != weights)
     return {};
-
-  Cone tail = flow.growCone(down->op);
-  auto [epilogue, obstacle] = traceLongest(flow, tail, *down, /*maxWeights=*/1);
-  if (!epilogue)
-    return {std::nullopt, obstacle};
-  Match match = startMatch(flow, ups.front());
-  addStage(flow, match, std::move(*up), cone);
-  addStage(flow, match, std::move(*epilogue), tail);
-  return {std::move(match), std::nullopt};
+  return finishBlock(flow, startMatch(flow, ups.front()), std::move(*up), cone,
+                     *down);
 }
 
 namespace {
@@ -150,7 +243,8 @@ static bool multipliesParts(Dataflow &flow, const Cone &cone) {
   };
   unsigned slices = 0;
   for (Operation *op : cone.ops) {
-    slices += matchSlice(flow, op).has_value();
+    std::optional<Slice> slice = matchSlice(flow, op);
+    slices += slice && !slice->map;
     if (slices > 1 && multiplies(op) &&
         llvm::count_if(op->getOperands(), isInside) > 1)
       return true;
@@ -211,7 +305,7 @@ static Finding matchGate(Dataflow &flow, ArrayRef<Contraction> ups) {
 static Finding matchGatedBlock(Dataflow &flow, const Contraction &seed,
                                const Cone &cone,
                                ArrayRef<Neighbour> neighbours) {
-  SmallVector<Contraction> ups{seed};
+  SmallVector<Contraction, 2> ups{seed};
   std::optional<Obstacle> obstacle;
   bool resemblesGate = false;
   for (const Neighbour &neighbour : neighbours) {

@@ -8,6 +8,7 @@
 #define GLU_LIB_DIALECT_GLU_TRANSFORMS_FUSE_MATCHER_H
 
 #include "Decoding.h"
+#include "Mixture.h"
 
 namespace mlir::glu {
 
@@ -15,12 +16,16 @@ namespace mlir::glu {
 struct Match {
   Location loc;
   View input;
-  /// One for `glu.gated_matmul`, two for `glu.ffn`.
+  /// One for `glu.gated_matmul`, two for `glu.ffn` and `glu.moe`.
   SmallVector<Stage, 2> stages = {};
   /// The ops that are dead once the last stage's result is replaced.
   SmallVector<Operation *> covered = {};
   /// For each weight of each stage, how it comes from codes.
   SmallVector<DecodingFinding, 0> decodings = {};
+  std::optional<Mixture> mixture = std::nullopt;
+  /// If matrices are gathered: why this is no mixture, or one that leaves the
+  /// sum of the choices to the program.
+  std::optional<Obstacle> routingObstacle = std::nullopt;
 };
 
 /// A match, and what kept it from being larger or from being at all. With

@@ -54,7 +54,7 @@ OperandBuilder::OperandBuilder(ImplicitLocOpBuilder &b,
 }
 
 /// Where `read` lies in the row-major order of its source.
-static Position locate(const Read &read) {
+static Position flatten(const Read &read) {
   auto type = dyn_cast<ShapedType>(read.source.getType());
   return type && type.getRank() > 0
              ? Position::linearize(read.indices, type.getShape())
@@ -63,7 +63,7 @@ static Position locate(const Read &read) {
 
 std::optional<View> OperandBuilder::reshape() {
   const Read *read = formula.getRead(scalar);
-  Position flat = read ? locate(*read) : Position::getUnknown();
+  Position flat = read ? flatten(*read) : Position::getUnknown();
   if (!flat.isKnown() || scalar.getType().getIntOrFloatBitWidth() < 8)
     return std::nullopt;
 
@@ -142,7 +142,7 @@ View OperandBuilder::compute() {
 
   SmallVector<Value> inputs;
   SmallVector<AffineMap> maps;
-  for (Value input : formula.getInputs(scalar))
+  for (Value input : Formula::getInputs(scalar))
     std::tie(inputs.emplace_back(), maps.emplace_back()) =
         getInput(*formula.getRead(input));
   maps.push_back(b.getMultiDimIdentityMap(axes.size()));
@@ -164,7 +164,8 @@ View OperandBuilder::compute() {
 SmallVector<View> glu::buildOperands(ImplicitLocOpBuilder &b,
                                      const Decoding &decoding) {
   // The codes choose the order, as they are the most to copy.
-  Position flat = locate(*decoding.formula->getRead(decoding.operands.front()));
+  Position flat =
+      flatten(*decoding.formula->getRead(decoding.operands.front()));
   const auto *fastest =
       llvm::min_element(flat.getDigits(), [](const auto &lhs, const auto &rhs) {
         return lhs.stride < rhs.stride;

@@ -59,10 +59,21 @@ static std::string describeSizes(const Match &match) {
     return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
   };
   std::string text =
-      print(match.input, Axis::Token) + "x" + print(match.input, Axis::Feature);
+      (match.mixture ? print(match.stages.back().result, Axis::Batch)
+                     : print(match.input, Axis::Token)) +
+      "x" + print(match.input, Axis::Feature);
   for (const Stage &stage : match.stages)
     text += " -> " + print(stage.result, Axis::Unit);
+  if (const std::optional<Mixture> &mixture = match.mixture)
+    text += llvm::formatv(", {0} of {1} experts", mixture->choices,
+                          mixture->experts);
   return text;
+}
+
+static StringRef getOpName(const Match &match) {
+  return match.mixture              ? MoeOp::getOperationName()
+         : match.stages.size() == 2 ? FfnOp::getOperationName()
+                                    : GatedMatmulOp::getOperationName();
 }
 
 static void report(Operation *seed, const Finding &finding,
@@ -73,19 +84,20 @@ static void report(Operation *seed, const Finding &finding,
         function && function.getNameAttr() ? function.getName() : "");
   };
   if (const std::optional<Match> &match = finding.match)
-    remark::passed(match->loc, options(match->stages.size() == 2
-                                           ? FfnOp::getOperationName()
-                                           : GatedMatmulOp::getOperationName()))
+    remark::passed(match->loc, options(getOpName(*match)))
         << remark::metric("Variant", getVariant(match->stages.front()))
         << remark::metric("Sizes", describeSizes(*match));
-  if (const std::optional<Obstacle> &obstacle = finding.obstacle)
-    remark::missed(obstacle->loc, options(finding.match ? "down" : "block"))
-        << remark::reason("{0}", obstacle->reason);
-  if (finding.match)
-    for (const DecodingFinding &weight : finding.match->decodings)
-      if (const std::optional<Obstacle> &obstacle = weight.obstacle)
-        remark::missed(obstacle->loc, options("quantization"))
-            << remark::reason("{0}", obstacle->reason);
+  auto miss = [&](StringRef name, const std::optional<Obstacle> &obstacle) {
+    if (obstacle)
+      remark::missed(obstacle->loc, options(name))
+          << remark::reason("{0}", obstacle->reason);
+  };
+  miss(finding.match ? "down" : "block", finding.obstacle);
+  if (!finding.match)
+    return;
+  miss("experts", finding.match->routingObstacle);
+  for (const DecodingFinding &weight : finding.match->decodings)
+    miss("quantization", weight.obstacle);
 }
 
 using Matcher = Finding (*)(Dataflow &, Operation *);

@@ -18,12 +18,12 @@ Position::Position(Axis axis, int64_t size)
 int64_t Position::getBound() const {
   int64_t bound = offset;
   for (const Digit &digit : digits)
-    bound += digit.stride * (digit.size - 1);
+    bound += digit.stride * (digit.size ? digit.size - 1 : 1);
   return bound;
 }
 
 Position Position::operator+(const Position &other) const {
-  if (!isKnown() || !other.isBelow(kLimit - getBound()))
+  if (!isKnown() || !other.fits(kLimit - getBound()))
     return getUnknown();
   SmallVector<Digit, 2> all(digits);
   all.append(other.digits);
@@ -58,7 +58,7 @@ Position Position::operator*(const Position &other) const {
     return isConstant() ? other * *this : getUnknown();
   if (other.offset == 0)
     return 0;
-  if (!isBelow(kLimit / other.offset))
+  if (!fits(kLimit / other.offset))
     return getUnknown();
   Position product = *this;
   product.offset *= other.offset;
@@ -79,8 +79,11 @@ std::pair<Position, Position> Position::divide(const Position &divisor) const {
     if (digit.stride % by == 0) {
       digit.stride /= by;
       quotient.digits.push_back(digit);
-    } else if (by % digit.stride == 0 && cut < digit.size &&
-               (digit.isLeading || digit.size % cut == 0)) {
+    } else if (by % digit.stride == 0 &&
+               (digit.size == 0
+                    ? digit.isLeading
+                    : cut < digit.size &&
+                          (digit.isLeading || digit.size % cut == 0))) {
       quotient.digits.push_back({digit.axis, digit.divisor * cut,
                                  llvm::divideCeilSigned(digit.size, cut),
                                  /*stride=*/1, digit.isLeading});
@@ -92,6 +95,30 @@ std::pair<Position, Position> Position::divide(const Position &divisor) const {
   }
   // Otherwise the remainder would carry into the quotient.
   return remainder.isBelow(by) ? std::pair(quotient + 0, remainder) : unknown;
+}
+
+SmallVector<Position, 2> Position::count(Axis axis, ArrayRef<int64_t> shape,
+                                         int64_t divisor) {
+  // A divisor that is dynamic only has to differ from all others, so it gets a
+  // prime factor that no static size has.
+  constexpr int64_t kDynamicFactor = (int64_t(1) << 31) - 1;
+  SmallVector<Position, 2> indices(shape.size());
+  Digit *last = nullptr;
+  for (size_t dim : llvm::reverse(llvm::seq(shape.size()))) {
+    int64_t size = shape[dim];
+    if (size == 0 || size == 1)
+      continue;
+    if (size >= kLimit ||
+        (last &&
+         llvm::MulOverflow(divisor, last->size ? last->size : kDynamicFactor,
+                           divisor)))
+      return SmallVector<Position, 2>(shape.size(), getUnknown());
+    last = &indices[dim].digits.emplace_back(
+        Digit{axis, divisor, std::max<int64_t>(size, 0), /*stride=*/1, false});
+  }
+  if (last)
+    last->isLeading = true;
+  return indices;
 }
 
 Position Position::evaluate(AffineExpr expr, ArrayRef<Position> dims) {
@@ -131,8 +158,43 @@ SmallVector<Position, 2> Position::delinearize(ArrayRef<int64_t> shape) const {
   if (shape.empty())
     return indices;
   indices.front() = *this;
-  for (size_t dim = shape.size() - 1; dim > 0; --dim)
+  for (size_t dim = shape.size() - 1; dim > 0; --dim) {
+    if (ShapedType::isDynamic(shape[dim]) &&
+        llvm::count(shape.take_front(dim), 1) == int64_t(dim)) {
+      std::swap(indices.front(), indices[dim]);
+      break;
+    }
     std::tie(indices.front(), indices[dim]) =
         indices.front().divide(shape[dim]);
+  }
+  return indices;
+}
+
+/// Sets those of the `indices` of `view` that belong to `axis`.
+static void scatter(const View &view, Axis axis, ArrayRef<Position> positions,
+                    MutableArrayRef<Position> indices) {
+  for (auto [dim, index] : llvm::zip_equal(view.getDims(axis), positions))
+    indices[dim] = index;
+}
+
+void glu::place(const View &view, Axis axis, const Position &position,
+                MutableArrayRef<Position> indices) {
+  scatter(view, axis, position.delinearize(view.getSizes(axis)), indices);
+}
+
+SmallVector<Position> glu::locate(const View &view, bool areRows) {
+  SmallVector<Position> indices(view.axes.size());
+  for (Axis axis : kAxes) {
+    SmallVector<int64_t> sizes = view.getSizes(axis);
+    scatter(view, axis,
+            areRows && axis == Axis::Batch
+                ? Position::count(Axis::Token, sizes, view.run)
+                : Position::count(axis, sizes),
+            indices);
+  }
+  if (const std::optional<Window> &window = view.window)
+    place(view, Axis::Unit,
+          Position(Axis::Unit, window->count) * window->stride + window->offset,
+          indices);
   return indices;
 }

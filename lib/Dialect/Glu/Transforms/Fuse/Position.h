@@ -20,7 +20,7 @@ namespace mlir::glu {
 /// computed from it.
 class Position {
 public:
-  /// `stride * (axis / divisor % size)`
+  /// `stride * (axis / divisor % size)`. A `size` of 0 is dynamic.
   struct Digit {
     Axis axis;
     int64_t divisor, size, stride;
@@ -39,6 +39,10 @@ public:
   Position(Axis axis, int64_t size);
   static Position getUnknown() { return kUnknown; }
 
+  /// The indices at which `axis / divisor` stands in row-major order. Sizes may
+  /// be dynamic.
+  static SmallVector<Position, 2> count(Axis axis, ArrayRef<int64_t> shape,
+                                        int64_t divisor = 1);
   /// The value of `expr` where its dimensions are `dims`.
   static Position evaluate(AffineExpr expr, ArrayRef<Position> dims);
   /// Between the indices of an element and its row-major position.
@@ -50,7 +54,14 @@ public:
   bool isConstant() const { return isKnown() && digits.empty(); }
   /// Also the least value.
   int64_t getOffset() const { return offset; }
-  bool isBelow(int64_t limit) const { return isKnown() && getBound() < limit; }
+  bool isBelow(int64_t limit) const { return fits(limit) && !isDynamic(); }
+  bool isDynamic() const {
+    return llvm::any_of(digits, [](const Digit &digit) { return !digit.size; });
+  }
+  bool variesWith(Axis axis) const {
+    return llvm::any_of(digits,
+                        [&](const Digit &digit) { return digit.axis == axis; });
+  }
   ArrayRef<Digit> getDigits() const { return digits; }
 
   Position operator+(const Position &other) const;
@@ -67,12 +78,24 @@ private:
   /// Larger than any tensor, and far from overflow.
   static constexpr int64_t kLimit = int64_t(1) << 48, kUnknown = -1;
 
+  /// The largest value, where a dynamic digit is at most 1.
   int64_t getBound() const;
+  bool fits(int64_t limit) const { return isKnown() && getBound() < limit; }
 
   int64_t offset;
   /// By axis, from the lowest up. Neighbours that make one digit are merged.
   SmallVector<Digit, 2> digits;
 };
+
+/// The indices of the element of `view` for each batch, unit and feature. With
+/// `areRows`, the batches count as tokens, which leaves their axis to the
+/// experts.
+SmallVector<Position> locate(const View &view, bool areRows);
+
+/// Sets those of the `indices` of `view` that belong to `axis`, so that they
+/// stand for `position`.
+void place(const View &view, Axis axis, const Position &position,
+           MutableArrayRef<Position> indices);
 
 } // namespace mlir::glu
 

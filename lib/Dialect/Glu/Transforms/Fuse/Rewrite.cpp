@@ -6,13 +6,13 @@
 
 #include "Rewrite.h"
 
+#include "Reshaper.h"
 #include "Sizes.h"
 #include "glu/Dialect/Glu/IR/GluOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
 using namespace mlir::glu;
@@ -22,7 +22,7 @@ class Rewriter {
 public:
   Rewriter(Dataflow &flow, Match &match)
       : flow(flow), match(match), result(match.stages.back().result),
-        b(match.loc, result.value.getDefiningOp()) {}
+        b(match.loc, result.value.getDefiningOp()), shapes(b, flow) {}
 
   Value run();
 
@@ -30,18 +30,18 @@ private:
   bool hasResultTokens(const View &view, Axis last) const;
   bool canKeepTokenDims() const;
 
-  OpFoldResult getSize(Value tensor, ArrayRef<int64_t> dims);
-  Value transpose(Value tensor, ArrayRef<int64_t> permutation);
-  Value expand(Value flat, ArrayRef<Axis> axes, ArrayRef<OpFoldResult> sizes);
-  Value flatten(const View &view, ArrayRef<Axis> order);
-  Value unflatten(Value flat, ArrayRef<Axis> order);
-  Value slice(Value tensor, int64_t dim, Window window);
-
   View unstack(View view);
   Value prepare(const View &view, Axes order);
   Weight prepareWeight(const View &view);
   Weight prepareWeight(const Decoding &decoding);
-  Extra prepareExtra(const View &view);
+  Extra prepareExtra(const View &view, Extent extent);
+  SmallVector<Projection, 2> prepareProjections();
+
+  OpFoldResult countRoutedTokens();
+  Value preparePerToken(const View &view, ArrayRef<Axis> inner);
+  Value preparePerChoice(const View &view);
+  Value prepareRoute(Value ofRow);
+
   Value createOp(Value input, ArrayRef<Projection> projections, Value init);
   Value createBatchLoop(Value input, MutableArrayRef<Projection> projections,
                         Value init);
@@ -50,123 +50,11 @@ private:
   Match &match;
   View result;
   ImplicitLocOpBuilder b;
+  Reshaper shapes;
   /// Otherwise the op gets at most one dimension of tokens.
   bool keepsTokenDims = false;
 };
 } // namespace
-
-/// Groups the neighbouring dimensions of each axis. Those of size 1 join in.
-static SmallVector<ReassociationIndices> groupDims(ArrayRef<Axis> axes,
-                                                   ArrayRef<int64_t> shape) {
-  SmallVector<ReassociationIndices> groups(1);
-  std::optional<Axis> current;
-  for (auto [dim, axis, size] : llvm::enumerate(axes, shape)) {
-    if (size != 1 && std::exchange(current, axis).value_or(axis) != axis)
-      groups.emplace_back();
-    groups.back().push_back(dim);
-  }
-  if (!current)
-    groups.clear();
-  return groups;
-}
-
-/// The permutation that puts the dimensions of `view` in `order`.
-static SmallVector<int64_t> sortDims(const View &view, ArrayRef<Axis> order) {
-  auto dims = llvm::to_vector(llvm::seq<int64_t>(view.axes.size()));
-  if (!view.isOrdered(order))
-    llvm::sort(dims, [&](int64_t lhs, int64_t rhs) {
-      return std::pair(llvm::find(order, view.axes[lhs]), lhs) <
-             std::pair(llvm::find(order, view.axes[rhs]), rhs);
-    });
-  return dims;
-}
-
-/// Leaves one dimension for each axis of `tensor` whose size is not 1.
-static Value collapse(ImplicitLocOpBuilder &b, Value tensor,
-                      ArrayRef<Axis> axes) {
-  SmallVector<ReassociationIndices> groups =
-      groupDims(axes, cast<ShapedType>(tensor.getType()).getShape());
-  if (groups.size() == axes.size())
-    return tensor;
-  return tensor::CollapseShapeOp::create(b, tensor, groups);
-}
-
-/// An attribute exactly if the type of `tensor` has those sizes.
-OpFoldResult Rewriter::getSize(Value tensor, ArrayRef<int64_t> dims) {
-  auto shape = llvm::map_to_vector(dims, [&](int64_t dim) {
-    return cast<ShapedType>(tensor.getType()).getDimSize(dim);
-  });
-  if (ShapedType::isDynamicShape(shape))
-    return buildSize(b, flow, tensor, dims);
-  return b.getIndexAttr(ShapedType::getNumElements(shape));
-}
-
-Value Rewriter::transpose(Value tensor, ArrayRef<int64_t> permutation) {
-  if (isIdentityPermutation(permutation))
-    return tensor;
-  auto sizes = llvm::map_to_vector(
-      permutation, [&](int64_t dim) { return getSize(tensor, dim); });
-  Value init = tensor::EmptyOp::create(b, sizes, getElementTypeOrSelf(tensor));
-  return linalg::TransposeOp::create(b, tensor, init, permutation)
-      ->getResult(0);
-}
-
-/// The reverse of `collapse`.
-Value Rewriter::expand(Value flat, ArrayRef<Axis> axes,
-                       ArrayRef<OpFoldResult> sizes) {
-  auto type = cast<RankedTensorType>(flat.getType());
-  if (type.getShape().size() == sizes.size())
-    return flat;
-  SmallVector<int64_t> shape = decomposeMixedValues(sizes).first;
-  SmallVector<ReassociationIndices> groups = groupDims(axes, shape);
-  // Upstream cannot lower an expansion into two dynamic sizes.
-  if (llvm::all_of(groups, [&](const ReassociationIndices &group) {
-        return llvm::count_if(group, [&](int64_t dim) {
-                 return ShapedType::isDynamic(shape[dim]);
-               }) < 2;
-      }))
-    return tensor::ExpandShapeOp::create(b, type.clone(shape), flat, groups,
-                                         sizes);
-  Value list = tensor::FromElementsOp::create(
-      b, getValueOrCreateConstantIndexOp(b, b.getLoc(), sizes));
-  return tensor::ReshapeOp::create(b, type.clone(shape), flat, list);
-}
-
-/// The tensor of `view` with one dimension for each axis of `order`.
-Value Rewriter::flatten(const View &view, ArrayRef<Axis> order) {
-  if (llvm::equal(view.axes, order))
-    return view.value;
-  SmallVector<int64_t> permutation = sortDims(view, order);
-  Value flat = collapse(b, transpose(view.value, permutation),
-                        applyPermutation(view.axes, permutation));
-  if (llvm::all_of(order, [&](Axis axis) { return view.has(axis); }))
-    return flat;
-  return expand(flat, order, llvm::map_to_vector(order, [&](Axis axis) {
-                  return getSize(view.value, view.getDims(axis));
-                }));
-}
-
-/// The reverse of `flatten`, for the result.
-Value Rewriter::unflatten(Value flat, ArrayRef<Axis> order) {
-  SmallVector<int64_t> permutation = sortDims(result, order);
-  auto sizes = llvm::map_to_vector(
-      permutation, [&](int64_t dim) { return getSize(result.value, dim); });
-  Value sorted = expand(collapse(b, flat, order),
-                        applyPermutation(result.axes, permutation), sizes);
-  return transpose(sorted, invertPermutationVector(permutation));
-}
-
-Value Rewriter::slice(Value tensor, int64_t dim, Window window) {
-  int64_t rank = cast<ShapedType>(tensor.getType()).getRank();
-  SmallVector<OpFoldResult> offsets(rank, b.getIndexAttr(0));
-  SmallVector<OpFoldResult> strides(rank, b.getIndexAttr(1));
-  auto sizes = llvm::map_to_vector(
-      llvm::seq(rank), [&](int64_t i) { return getSize(tensor, i); });
-  offsets[dim] = b.getIndexAttr(window.offset);
-  sizes[dim] = b.getIndexAttr(window.count);
-  strides[dim] = b.getIndexAttr(window.stride);
-  return tensor::ExtractSliceOp::create(b, tensor, offsets, sizes, strides);
-}
 
 /// Whether `view` is the result's leading dimensions, then one for `last`.
 bool Rewriter::hasResultTokens(const View &view, Axis last) const {
@@ -197,7 +85,7 @@ Value Rewriter::prepare(const View &view, Axes order) {
     return view.value;
   if (view.has(Axis::Batch))
     order.insert(order.begin(), Axis::Batch);
-  return flatten(view, order);
+  return shapes.flatten(view, order);
 }
 
 static std::optional<Part> getPart(const View &view) {
@@ -226,7 +114,7 @@ View Rewriter::unstack(View view) {
   auto [offset, stride, count] = *view.window;
   if (stride != 1 || count != view.getShape()[dims[1]] || offset % count != 0)
     return view;
-  return {slice(view.value, dims[0], {offset / count, 1, 1}), view.axes};
+  return {shapes.slice(view.value, dims[0], {offset / count, 1, 1}), view.axes};
 }
 
 Weight Rewriter::prepareWeight(const View &view) {
@@ -235,7 +123,8 @@ Weight Rewriter::prepareWeight(const View &view) {
   Value matrix = prepare(view, isInOut ? inOut : outIn);
   std::optional<Part> part = getPart(view);
   if (!part)
-    matrix = slice(matrix, view.has(Axis::Batch) + isInOut, *view.window);
+    matrix =
+        shapes.slice(matrix, view.has(Axis::Batch) + isInOut, *view.window);
   return {matrix,
           LayoutAttr::get(b.getContext(), isInOut ? Order::InOut : Order::OutIn,
                           part.value_or(Part::Whole))};
@@ -251,7 +140,8 @@ Weight Rewriter::prepareWeight(const Decoding &decoding) {
   auto tensors = llvm::map_to_vector(views, [&](const View &view) {
     if (part || getPart(view) == Part::Whole)
       return view.value;
-    return slice(view.value, view.has(Axis::Batch) + isInOut, *view.window);
+    return shapes.slice(view.value, view.has(Axis::Batch) + isInOut,
+                        *view.window);
   });
   Weight weight{
       tensors.front(),
@@ -261,27 +151,120 @@ Weight Rewriter::prepareWeight(const Decoding &decoding) {
   return weight;
 }
 
-Extra Rewriter::prepareExtra(const View &view) {
-  bool byToken = view.has(Axis::Token), byUnit = view.has(Axis::Unit);
-  Extra extra{nullptr, byToken
-                           ? (byUnit ? Extent::PerElement : Extent::PerToken)
-                           : (byUnit ? Extent::PerUnit : Extent::Uniform)};
-  extra.value =
-      prepare(view, extra.selectDims<Axis>({Axis::Token, Axis::Unit}));
+Extra Rewriter::prepareExtra(const View &view, Extent extent) {
+  Extra extra{nullptr, extent};
+  if (extra.variesByChoice())
+    extra.value = preparePerChoice(view);
+  else if (match.mixture && extra.variesByToken())
+    extra.value =
+        preparePerToken(view, extra.variesByUnit() ? Axes{Axis::Unit} : Axes());
+  else if (extra.variesByExpert())
+    extra.value = prepare(view, {Axis::Unit});
+  else
+    extra.value =
+        prepare(view, extra.selectDims<Axis>({Axis::Token, Axis::Unit}));
   if (view.window)
-    extra.value = slice(extra.value,
-                        cast<ShapedType>(extra.value.getType()).getRank() - 1,
-                        *view.window);
+    extra.value = shapes.slice(
+        extra.value, cast<ShapedType>(extra.value.getType()).getRank() - 1,
+        *view.window);
   return extra;
+}
+
+SmallVector<Projection, 2> Rewriter::prepareProjections() {
+  SmallVector<Projection, 2> projections;
+  ArrayRef<DecodingFinding> decodings = match.decodings;
+  size_t extras = 0;
+  for (const Stage &stage : match.stages) {
+    Projection &projection = projections.emplace_back();
+    for (const View &weight : stage.weights) {
+      const std::optional<Decoding> &decoding =
+          decodings.consume_front().decoding;
+      projection.weights.push_back(decoding ? prepareWeight(*decoding)
+                                            : prepareWeight(unstack(weight)));
+    }
+    for (const View &extra : stage.extras)
+      projection.extras.push_back(prepareExtra(
+          extra, match.mixture ? match.mixture->extents[extras++]
+                               : getExtent(extra.has(Axis::Token),
+                                           extra.has(Axis::Unit))));
+  }
+  return projections;
+}
+
+OpFoldResult Rewriter::countRoutedTokens() {
+  return shapes.getSize(result.value, result.getDims(Axis::Batch));
+}
+
+/// The rows of a mixture's `view` as one for each token, followed by `inner`.
+Value Rewriter::preparePerToken(const View &view, ArrayRef<Axis> inner) {
+  Axes order{Axis::Batch};
+  llvm::append_range(order, inner);
+  return shapes.repeatRows(shapes.flatten(view, order),
+                           view.has(Axis::Batch)
+                               ? b.getIndexAttr(view.run / result.run)
+                               : countRoutedTokens());
+}
+
+/// The rows of a mixture's `view` as tokens x choices.
+Value Rewriter::preparePerChoice(const View &view) {
+  ArrayRef<int64_t> shape = view.getShape();
+  if (view.run == 1 && shape.size() == 2 && shape[1] == result.run)
+    return view.value;
+  Value rows = shapes.repeatRows(shapes.flatten(view, Axis::Batch),
+                                 b.getIndexAttr(view.run));
+  auto type = cast<RankedTensorType>(rows.getType());
+  SmallVector<OpFoldResult> sizes{
+      type.hasStaticShape()
+          ? OpFoldResult(b.getIndexAttr(type.getDimSize(0) / result.run))
+          : getValueOrCreateConstantIndexOp(b, b.getLoc(), countRoutedTokens()),
+      b.getIndexAttr(result.run)};
+  return tensor::ExpandShapeOp::create(
+      b, type.clone(decomposeMixedValues(sizes).first), rows,
+      ArrayRef<ReassociationIndices>{{0, 1}}, sizes);
+}
+
+/// The tensor of tokens x choices that holds a value of the mixture's formula.
+Value Rewriter::prepareRoute(Value ofRow) {
+  const Formula &formula = *match.mixture->formula;
+  SmallVector<Value> inputs;
+  SmallVector<AffineMap> maps;
+  AffineMap rows = b.getMultiDimIdentityMap(2);
+  for (Value input : Formula::getInputs(ofRow)) {
+    View view = *formula.getRead(input)->getView();
+    bool byRow = view.has(Axis::Batch);
+    inputs.push_back(byRow ? preparePerChoice(view) : shapes.flatten(view, {}));
+    if (byRow && input == ofRow)
+      return inputs.back();
+    maps.push_back(byRow ? rows : rows.dropResults({0, 1}));
+  }
+  maps.push_back(rows);
+  Value init = tensor::EmptyOp::create(
+      b,
+      ArrayRef<OpFoldResult>{countRoutedTokens(), b.getIndexAttr(result.run)},
+      ofRow.getType());
+  auto buildBody = [&](OpBuilder &nested, Location loc, ValueRange arguments) {
+    linalg::YieldOp::create(nested, loc,
+                            formula.emit(nested, ofRow, arguments.drop_back()));
+  };
+  SmallVector<utils::IteratorType> kinds(2, utils::IteratorType::parallel);
+  return linalg::GenericOp::create(b, init.getType(), inputs, init, maps, kinds,
+                                   buildBody)
+      .getResult(0);
 }
 
 Value Rewriter::createOp(Value input, ArrayRef<Projection> projections,
                          Value init) {
-  Operation *op =
-      projections.size() == 1
-          ? GatedMatmulOp::create(b, input, projections[0], init).getOperation()
-          : FfnOp::create(b, input, projections[0], projections[1], init)
-                .getOperation();
+  Operation *op;
+  if (const std::optional<Mixture> &mixture = match.mixture) {
+    Value experts = prepareRoute(mixture->expert);
+    Value weights = prepareRoute(mixture->weight);
+    op = MoeOp::create(b, input, experts, weights, projections[0],
+                       projections[1], init);
+  } else if (projections.size() == 2) {
+    op = FfnOp::create(b, input, projections[0], projections[1], init);
+  } else {
+    op = GatedMatmulOp::create(b, input, projections[0], init);
+  }
   for (auto [region, stage] : llvm::zip_equal(op->getRegions(), match.stages))
     region.push_back(stage.body.release());
   return op->getResult(0);
@@ -294,14 +277,17 @@ Value Rewriter::createBatchLoop(Value input,
                        ValueRange outputs) {
     OpBuilder::InsertionGuard guard(b);
     b.restoreInsertionPoint(nested.saveInsertionPoint());
-    auto select = [&](Value tensor) {
+    auto select = [&](Value tensor, int64_t run) {
       auto type = cast<RankedTensorType>(tensor.getType());
       SmallVector<OpFoldResult> offsets(type.getRank(), b.getIndexAttr(0));
       SmallVector<OpFoldResult> strides(type.getRank(), b.getIndexAttr(1));
       SmallVector<OpFoldResult> sizes{b.getIndexAttr(1)};
-      offsets[0] = batch;
+      offsets[0] = run == 1
+                       ? batch
+                       : arith::DivUIOp::create(
+                             b, batch, arith::ConstantIndexOp::create(b, run));
       for (int64_t dim : llvm::seq<int64_t>(1, type.getRank()))
-        sizes.push_back(getSize(tensor, dim));
+        sizes.push_back(shapes.getSize(tensor, dim));
       return tensor::ExtractSliceOp::create(
           b, type.clone(type.getShape().drop_front()), tensor, offsets, sizes,
           strides);
@@ -309,17 +295,17 @@ Value Rewriter::createBatchLoop(Value input,
     for (auto [projection, stage] : llvm::zip(projections, match.stages)) {
       for (auto [weight, view] : llvm::zip(projection.weights, stage.weights))
         if (view.has(Axis::Batch)) {
-          weight.value = select(weight.value);
+          weight.value = select(weight.value, view.run);
           for (Value &factor : weight.factors)
-            factor = select(factor);
+            factor = select(factor, view.run);
         }
       for (auto [extra, view] : llvm::zip(projection.extras, stage.extras))
         if (view.has(Axis::Batch))
-          extra.value = select(extra.value);
+          extra.value = select(extra.value, view.run);
     }
     if (match.input.has(Axis::Batch))
-      input = select(input);
-    tensor::ExtractSliceOp slot = select(outputs[0]);
+      input = select(input, match.input.run);
+    tensor::ExtractSliceOp slot = select(outputs[0], 1);
     Value inserted = tensor::InsertSliceOp::create(
         b, createOp(input, projections, slot), outputs[0],
         slot.getMixedOffsets(), slot.getMixedSizes(), slot.getMixedStrides());
@@ -333,43 +319,36 @@ Value Rewriter::createBatchLoop(Value input,
 }
 
 Value Rewriter::run() {
-  keepsTokenDims = canKeepTokenDims();
-  Value input = prepare(match.input, {Axis::Token, Axis::Feature});
-  SmallVector<Projection, 2> projections;
-  ArrayRef<DecodingFinding> decodings = match.decodings;
-  for (const Stage &stage : match.stages) {
-    Projection &projection = projections.emplace_back();
-    for (const View &weight : stage.weights) {
-      const std::optional<Decoding> &decoding =
-          decodings.consume_front().decoding;
-      projection.weights.push_back(decoding ? prepareWeight(*decoding)
-                                            : prepareWeight(unstack(weight)));
-    }
-    for (const View &extra : stage.extras)
-      projection.extras.push_back(prepareExtra(extra));
-  }
+  keepsTokenDims = !match.mixture && canKeepTokenDims();
+  Value input = match.mixture
+                    ? preparePerToken(match.input, Axis::Feature)
+                    : prepare(match.input, {Axis::Token, Axis::Feature});
+  SmallVector<Projection, 2> projections = prepareProjections();
 
   SmallVector<OpFoldResult> sizes;
   if (keepsTokenDims) {
     for (int64_t dim : llvm::seq(result.axes.size()))
-      sizes.push_back(getSize(result.value, dim));
+      sizes.push_back(shapes.getSize(result.value, dim));
     return createOp(input, projections,
                     tensor::EmptyOp::create(b, sizes, result.getElementType()));
   }
-  Axes order{Axis::Token, Axis::Unit};
-  bool isBatched = result.has(Axis::Batch);
+  Axes order{match.mixture ? Axis::Batch : Axis::Token, Axis::Unit};
+  bool isBatched = !match.mixture && result.has(Axis::Batch);
   if (isBatched)
     order.insert(order.begin(), Axis::Batch);
   for (Axis axis : order)
-    sizes.push_back(getSize(result.value, result.getDims(axis)));
+    sizes.push_back(shapes.getSize(result.value, result.getDims(axis)));
   Value init = tensor::EmptyOp::create(b, sizes, result.getElementType());
-  return unflatten(isBatched ? createBatchLoop(input, projections, init)
-                             : createOp(input, projections, init),
-                   order);
+  return shapes.unflatten(isBatched ? createBatchLoop(input, projections, init)
+                                    : createOp(input, projections, init),
+                          order, result);
 }
 
 void glu::rewrite(Dataflow &flow, Match match) {
   Value replacement = Rewriter(flow, match).run();
   match.stages.back().result.value.replaceAllUsesWith(replacement);
+  if (match.mixture)
+    for (Operation *gather : match.mixture->asserters)
+      flow.waiveAsserts(gather);
   flow.eraseUnread(match.covered);
 }

@@ -7,6 +7,7 @@
 #include "Slice.h"
 
 #include "Dataflow.h"
+#include "Sizes.h"
 #include "View.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Matchers.h"
@@ -45,26 +46,68 @@ static std::optional<Window> matchIndex(Dataflow &flow,
     return Window{0, 1, size};
 
   auto cast = index.getDefiningOp<arith::IndexCastOp>();
-  if (!cast || cast.getIn() != gather.getBlock()->getArgument(0))
+  if (!cast || gather.getNumDpsInputs() == 0 ||
+      cast.getIn() != gather.getBlock()->getArgument(0))
     return std::nullopt;
   std::optional<View> indices =
       viewOperand(flow, result, gather->getOpOperand(0));
   return indices ? matchProgression(flow, *indices) : std::nullopt;
 }
 
-static std::optional<Slice> matchGather(Dataflow &flow, linalg::GenericOp op) {
-  if (op.getNumResults() != 1 || !op.getIndexingMapsArray().back().isIdentity())
+/// `index` without torch-mlir's test of whether a dynamic size is 1, in which
+/// case the only index is 0 anyway.
+static Value skipBroadcastTest(Dataflow &flow, Value index, Value tensor,
+                               int64_t dim) {
+  auto select = index.getDefiningOp<arith::SelectOp>();
+  if (!select || !matchPattern(select.getTrueValue(), m_Zero()))
+    return index;
+  auto test = select.getCondition().getDefiningOp<arith::CmpIOp>();
+  return test && test.getPredicate() == arith::CmpIPredicate::eq &&
+                 matchPattern(test.getRhs(), m_One()) &&
+                 isSameSize(flow, tensor, dim, test.getLhs())
+             ? select.getFalseValue()
+             : index;
+}
+
+std::optional<unsigned> glu::matchLoopIndex(Dataflow &flow, Value index,
+                                            Value tensor, int64_t dim) {
+  auto loop = skipBroadcastTest(flow, index, tensor, dim)
+                  .getDefiningOp<linalg::IndexOp>();
+  if (!loop)
     return std::nullopt;
+  auto op = cast<linalg::LinalgOp>(loop->getParentOp());
+  OpOperand *init = op.getDpsInitOperand(0);
+  std::optional<unsigned> initDim =
+      op.getMatchingIndexingMap(init).getResultPosition(
+          getAffineDimExpr(loop.getDim(), op.getContext()));
+  if (!initDim || !isSameSize(flow, tensor, dim, init->get(), *initDim))
+    return std::nullopt;
+  return loop.getDim();
+}
+
+static std::optional<Slice> matchBroadcast(Dataflow &flow, linalg::GenericOp op,
+                                           tensor::ExtractOp extract) {
+  TypedValue<RankedTensorType> source = extract.getTensor();
+  SmallVector<AffineExpr> indices;
+  for (auto [dim, index] : llvm::enumerate(extract.getIndices())) {
+    if (std::optional<unsigned> loop = matchLoopIndex(flow, index, source, dim))
+      indices.push_back(getAffineDimExpr(*loop, op.getContext()));
+    else if (source.getType().getDimSize(dim) == 1 &&
+             matchPattern(index, m_Zero()))
+      indices.push_back(getAffineConstantExpr(0, op.getContext()));
+    else
+      return std::nullopt;
+  }
+  Slice slice{&extract.getTensorMutable()};
+  slice.map = AffineMap::get(op.getNumLoops(), 0, indices, op.getContext());
+  return slice;
+}
+
+static std::optional<Slice> matchStrided(Dataflow &flow, linalg::GenericOp op,
+                                         tensor::ExtractOp extract) {
   auto type = cast<RankedTensorType>(op.getType(0));
-  auto extract = op.getBlock()
-                     ->getTerminator()
-                     ->getOperand(0)
-                     .getDefiningOp<tensor::ExtractOp>();
-  if (!extract || extract->getParentOp() != op ||
-      extract.getTensor().getParentBlock() == op.getBlock() ||
-      extract.getTensor().getType().getRank() != type.getRank() ||
-      extract.getTensor().getType().getEncoding() || !type.hasStaticShape() ||
-      !isKernelType(type.getElementType()) || !isMemoryEffectFree(op))
+  if (extract.getTensor().getType().getRank() != type.getRank() ||
+      !type.hasStaticShape() || !isKernelType(type.getElementType()))
     return std::nullopt;
 
   Slice slice{&extract.getTensorMutable(),
@@ -84,9 +127,25 @@ static std::optional<Slice> matchGather(Dataflow &flow, linalg::GenericOp op) {
   return slice;
 }
 
+static std::optional<Slice> matchExtraction(Dataflow &flow,
+                                            linalg::GenericOp op) {
+  if (op.getNumResults() != 1 || !op.getIndexingMapsArray().back().isIdentity())
+    return std::nullopt;
+  auto extract = op.getBlock()
+                     ->getTerminator()
+                     ->getOperand(0)
+                     .getDefiningOp<tensor::ExtractOp>();
+  if (!extract || extract->getParentOp() != op ||
+      extract.getTensor().getParentBlock() == op.getBlock() ||
+      extract.getTensor().getType().getEncoding() || !isMemoryEffectFree(op))
+    return std::nullopt;
+  std::optional<Slice> broadcast = matchBroadcast(flow, op, extract);
+  return broadcast ? broadcast : matchStrided(flow, op, extract);
+}
+
 std::optional<Slice> glu::matchSlice(Dataflow &flow, Operation *op) {
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
-    return matchGather(flow, generic);
+    return matchExtraction(flow, generic);
   auto slice = dyn_cast<tensor::ExtractSliceOp>(op);
   if (!slice)
     return std::nullopt;

@@ -39,8 +39,9 @@ struct Leaf {
 /// equals, or null after noting an obstacle.
 class Tracer {
 public:
-  Tracer(Dataflow &flow, const Cone &cone, ArrayRef<Contraction> contractions)
-      : flow(flow), cone(cone), contractions(contractions),
+  Tracer(Dataflow &flow, const Cone &cone, ArrayRef<Contraction> contractions,
+         const Sum *combiner = nullptr)
+      : flow(flow), cone(cone), contractions(contractions), combiner(combiner),
         scalars(contractions.front().op->getLoc()) {}
 
   OrObstacle<Stage> run(const View &result, Type type);
@@ -52,7 +53,8 @@ private:
   Value traceOnce(const View &view, Frame &frame);
   Value traceOp(Operation *op, const View &view, Frame &frame);
   Value traceOperand(OpOperand &operand, const View &view, Frame &frame);
-  Value traceBody(linalg::LinalgOp op, const View &view, Frame &frame);
+  Value traceBody(linalg::LinalgOp op, ArrayRef<Operation *> ops, Value result,
+                  const View &view, Frame &frame);
   Value traceSum(const Contraction &contraction, const View &view,
                  Frame &frame);
   Value traceExtra(const View &view, Frame &frame);
@@ -68,6 +70,7 @@ private:
   Dataflow &flow;
   const Cone &cone;
   ArrayRef<Contraction> contractions;
+  const Sum *combiner;
   ScalarBuilder scalars;
   SmallVector<Leaf> leaves;
   std::optional<Obstacle> obstacle;
@@ -78,10 +81,11 @@ private:
 Value Tracer::getLeaf(const View &view, bool isSum) {
   for (const Leaf &leaf : leaves)
     if (leaf.isSum == isSum && leaf.view.value == view.value &&
-        leaf.view.hasLabels(view.axes) && leaf.view.window == view.window)
+        leaf.view.hasLabels(view.axes) && leaf.view.window == view.window &&
+        leaf.view.run == view.run)
       return leaf.scalar;
   Type type = view.getElementType();
-  if (!isKernelType(type))
+  if (!isKernelType(type) && !(combiner && type.isSignlessIntOrIndex()))
     return fail(view.value.getLoc(),
                 "an operand holds {0}, not f32, bf16 or f16", type);
   if (isSum)
@@ -96,7 +100,8 @@ Value Tracer::traceSum(const Contraction &contraction, const View &view,
   for (Type type : {view.getElementType(), contraction.input.getElementType()})
     if (!isKernelType(type))
       return fail(loc, "a projection works in {0}, not f32, bf16 or f16", type);
-  if (view.repeats.any() || !view.hasLabels(contraction.result.axes))
+  if (view.repeats.any() || view.run != contraction.result.run ||
+      !view.hasLabels(contraction.result.axes))
     return fail(loc, "a projection is not read token by token, unit by unit");
 
   Value sum = getLeaf(contraction.getMatrix(flow, view.window), /*isSum=*/true);
@@ -141,26 +146,29 @@ Value Tracer::traceOperand(OpOperand &operand, const View &view, Frame &frame) {
               op->getName());
 }
 
-Value Tracer::traceBody(linalg::LinalgOp op, const View &view, Frame &frame) {
+/// `result` is a value in the body of `op`, which `ops` compute.
+Value Tracer::traceBody(linalg::LinalgOp op, ArrayRef<Operation *> ops,
+                        Value result, const View &view, Frame &frame) {
   Block *body = op.getBlock();
   IRMapping mapping;
-  auto getScalar = [&](OpOperand &use) -> Value {
-    if (Value known = mapping.lookupOrNull(use.get()))
+  auto getScalar = [&](Value value) -> Value {
+    if (Value known = mapping.lookupOrNull(value))
       return known;
-    if (auto argument = dyn_cast<BlockArgument>(use.get());
+    if (auto argument = dyn_cast<BlockArgument>(value);
         argument && argument.getOwner() == body)
       return traceOperand(*op.getMatchingOpOperand(argument), view, frame);
-    return trace({use.get(), {}}, frame);
+    return trace({value, {}}, frame);
   };
-  for (Operation &nested : body->without_terminator()) {
+  for (Operation *nested : ops) {
     if (isa<arith::ConstantOp>(nested))
       continue;
-    Value scalar = apply(&nested, getScalar);
+    Value scalar =
+        apply(nested, [&](OpOperand &use) { return getScalar(use.get()); });
     if (!scalar)
       return nullptr;
-    mapping.map(nested.getResult(0), scalar);
+    mapping.map(nested->getResult(0), scalar);
   }
-  return getScalar(body->getTerminator()->getOpOperand(0));
+  return getScalar(result);
 }
 
 Value Tracer::traceOp(Operation *op, const View &view, Frame &frame) {
@@ -174,8 +182,13 @@ Value Tracer::traceOp(Operation *op, const View &view, Frame &frame) {
     return fail(op->getLoc(), "'{0}' is not elementwise", op->getName());
   if (std::optional<Slice> slice = matchSlice(flow, op))
     return traceOperand(*slice->source, view, frame);
-  if (auto structured = dyn_cast<linalg::LinalgOp>(op))
-    return traceBody(structured, view, frame);
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
+    Block *body = structured.getBlock();
+    return traceBody(
+        structured,
+        llvm::to_vector(llvm::make_pointer_range(body->without_terminator())),
+        body->getTerminator()->getOperand(0), view, frame);
+  }
   if (isArithmetic(op))
     return apply(op, [&](OpOperand &operand) {
       return traceOperand(operand, view, frame);
@@ -200,6 +213,9 @@ Value Tracer::traceOnce(const View &view, Frame &frame) {
   for (const Contraction &contraction : contractions)
     if (contraction.op == op)
       return traceSum(contraction, view, frame);
+  if (combiner && combiner->op == op)
+    return traceBody(cast<linalg::LinalgOp>(op), combiner->steps,
+                     combiner->term, view, frame);
   if (frame.call || cone.ops.contains(op))
     return traceOp(op, view, frame);
   return traceExtra(view, frame);
@@ -316,4 +332,11 @@ OrObstacle<Stage> glu::traceStage(Dataflow &flow, const Cone &cone,
                                   ArrayRef<Contraction> contractions,
                                   const View &result, Type type) {
   return Tracer(flow, cone, contractions).run(result, type);
+}
+
+OrObstacle<Stage> glu::traceTerms(Dataflow &flow, const Cone &cone,
+                                  const Contraction &contraction,
+                                  const Sum &sum, const View &result) {
+  return Tracer(flow, cone, contraction, &sum)
+      .run(result, Float32Type::get(sum.op->getContext()));
 }

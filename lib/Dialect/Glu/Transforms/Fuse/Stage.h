@@ -9,6 +9,8 @@
 
 #include "Contraction.h"
 #include "Dataflow.h"
+#include "Sum.h"
+#include "glu/Dialect/Glu/IR/GluAttrs.h"
 
 #include <variant>
 
@@ -27,6 +29,11 @@ struct Stage {
   bool isGate;
 };
 
+inline Extent getExtent(bool byToken, bool byUnit) {
+  return byToken ? (byUnit ? Extent::PerElement : Extent::PerToken)
+                 : (byUnit ? Extent::PerUnit : Extent::Uniform);
+}
+
 /// What stood in the way of a match.
 struct Obstacle {
   std::string reason;
@@ -41,6 +48,13 @@ using OrObstacle = std::variant<T, Obstacle>;
 OrObstacle<Stage> traceStage(Dataflow &flow, const Cone &cone,
                              ArrayRef<Contraction> contractions,
                              const View &result, Type type);
+
+/// The same for the terms of `sum`, which reads the last exit of `cone`. The
+/// run of `result` is their number. The function yields f32, and may take
+/// integers.
+OrObstacle<Stage> traceTerms(Dataflow &flow, const Cone &cone,
+                             const Contraction &contraction, const Sum &sum,
+                             const View &result);
 
 } // namespace mlir::glu
 

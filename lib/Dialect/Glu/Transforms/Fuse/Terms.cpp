@@ -37,7 +37,7 @@ private:
                         [&](const Term &term) { return term.role == role; });
   }
   bool hasCode(Value value) const {
-    return llvm::is_contained(formula.getInputs(value), byte);
+    return llvm::is_contained(Formula::getInputs(value), byte);
   }
 
   LogicalResult fail(Operation *op, const char *format) {

@@ -41,11 +41,13 @@ SmallVector<int64_t> View::getDims(Axis axis) const {
   return dims;
 }
 
+SmallVector<int64_t> View::getSizes(Axis axis) const {
+  return llvm::map_to_vector(getDims(axis),
+                             [&](int64_t dim) { return getShape()[dim]; });
+}
+
 int64_t View::getSize(Axis axis) const {
-  int64_t size = 1;
-  for (int64_t dim : getDims(axis))
-    size = multiplySizes(size, getShape()[dim]);
-  return size;
+  return llvm::accumulate(getSizes(axis), int64_t(1), multiplySizes);
 }
 
 bool View::isOrdered(ArrayRef<Axis> order) const {
@@ -62,13 +64,15 @@ bool View::hasLabels(ArrayRef<Axis> labels) const {
 }
 
 std::optional<View> View::moveTo(Value source, Axes labels) const {
-  View moved{source, std::move(labels), window, repeats};
+  View moved{source, std::move(labels), window, repeats, run};
   if (llvm::any_of(kAxes, [&](Axis axis) {
         return isRepeated(axis) && moved.has(axis);
       }))
     return std::nullopt;
   if (!moved.has(Axis::Unit))
     moved.window.reset();
+  if (!moved.has(Axis::Batch))
+    moved.run = 1;
   return moved;
 }
 
@@ -112,24 +116,32 @@ std::optional<View> LoopNest::viewOperand(Dataflow &flow, View result,
       return loop->axis == axis && loop->size != 1;
     };
     auto present = llvm::filter_to_vector(read, counts);
-    if (present ==
-        llvm::filter_to_vector(llvm::make_pointer_range(loops), counts))
+    auto all = llvm::filter_to_vector(llvm::make_pointer_range(loops), counts);
+    if (present.empty() && !all.empty()) {
+      result.repeats.set(llvm::to_underlying(axis));
       continue;
-    if (!present.empty())
+    }
+    while (axis == Axis::Batch && all.size() > present.size())
+      result.run = multiplySizes(result.run, all.pop_back_val()->size);
+    if (present != all || result.run < 1)
       return std::nullopt;
-    result.repeats.set(llvm::to_underlying(axis));
   }
   return result.moveTo(operand, labels);
 }
 
-static std::optional<View> viewMapped(Dataflow &flow, const View &result,
-                                      linalg::LinalgOp op, OpOperand &operand) {
+static std::optional<View> viewMapped(Dataflow &flow, View result,
+                                      linalg::LinalgOp op, Value operand,
+                                      AffineMap map) {
   AffineMap resultMap = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
   LoopNest nest;
   for (auto [dim, axis, size] : llvm::enumerate(result.axes, result.getShape()))
     nest.add(resultMap.getDimPosition(dim), axis, size);
-  return nest.viewOperand(flow, result, operand.get(),
-                          op.getMatchingIndexingMap(&operand));
+  for (unsigned loop : llvm::seq(op.getNumLoops()))
+    if (!resultMap.isFunctionOfDim(loop)) {
+      nest.add(loop, Axis::Batch, op.getStaticLoopRanges()[loop]);
+      result.run = 1;
+    }
+  return nest.viewOperand(flow, result, operand, map);
 }
 
 static std::optional<View> viewCollapsed(const View &result,
@@ -244,15 +256,19 @@ std::optional<View> glu::viewOperand(Dataflow &flow, const View &result,
     return View{source, {}};
   return TypeSwitch<Operation *, std::optional<View>>(operand.getOwner())
       .Case([&](linalg::LinalgOp op) {
-        return viewMapped(flow, result, op, operand);
+        return viewMapped(flow, result, op, source,
+                          op.getMatchingIndexingMap(&operand));
       })
       .Case(
           [&](tensor::CollapseShapeOp op) { return viewCollapsed(result, op); })
       .Case([&](tensor::ExpandShapeOp op) { return viewExpanded(result, op); })
       .Case([&](tensor::ReshapeOp) { return viewReshaped(result, source); })
       .Case<tensor::ExtractSliceOp, tensor::ExtractOp>([&](Operation *) {
-        return viewSliced(flow, result,
-                          *matchSlice(flow, result.value.getDefiningOp()));
+        Operation *op = result.value.getDefiningOp();
+        Slice slice = *matchSlice(flow, op);
+        return slice.map ? viewMapped(flow, result, cast<linalg::LinalgOp>(op),
+                                      source, slice.map)
+                         : viewSliced(flow, result, slice);
       })
       .Default([&](Operation *) { return result.moveTo(source, result.axes); });
 }

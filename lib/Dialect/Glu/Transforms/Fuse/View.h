@@ -46,11 +46,15 @@ struct View {
   std::optional<Window> window = std::nullopt;
   /// The axes along which the tensor's elements are repeated.
   std::bitset<kAxes.size()> repeats = {};
+  /// How many consecutive batches share an element, as a token's choices share
+  /// the token.
+  int64_t run = 1;
 
   ArrayRef<int64_t> getShape() const;
   Type getElementType() const { return getElementTypeOrSelf(value); }
   /// The dimensions of `axis`, without those of size 1.
   SmallVector<int64_t> getDims(Axis axis) const;
+  SmallVector<int64_t> getSizes(Axis axis) const;
   /// Their product, or `ShapedType::kDynamic`.
   int64_t getSize(Axis axis) const;
   bool has(Axis axis) const { return !getDims(axis).empty(); }
@@ -66,7 +70,8 @@ struct View {
 
   bool operator==(const View &other) const {
     return value == other.value && hasLabels(other.axes) &&
-           window == other.window && repeats == other.repeats;
+           window == other.window && repeats == other.repeats &&
+           run == other.run;
   }
 };
 
@@ -80,7 +85,8 @@ public:
   }
 
   /// Carries `result` to an operand that is read through `map`. Fails unless
-  /// the operand has all loops of an axis, in order, or none of them.
+  /// the operand has all loops of an axis, in order, or none of them. Of the
+  /// batch it may also have just the outer ones.
   std::optional<View> viewOperand(Dataflow &flow, View result, Value operand,
                                   AffineMap map) const;
 
@@ -94,7 +100,8 @@ private:
 };
 
 /// Carries `result` to an operand of the transparent op, other than a call,
-/// that defines it. Fails if no view describes what is read there.
+/// that defines it. Fails if no view describes what is read there. The op may
+/// also be a `Sum` of each run.
 std::optional<View> viewOperand(Dataflow &flow, const View &result,
                                 OpOperand &operand);
 
@@ -105,6 +112,12 @@ SmallVector<View> getSources(Dataflow &flow, const View &view);
 /// The source that is best to read in one of `orders`: it has the fewest axes,
 /// then needs no transpose, then lies furthest back.
 View pickSource(ArrayRef<View> sources, ArrayRef<Axes> orders);
+
+/// The same for a weight, which glu ops take in either order.
+inline View pickMatrix(ArrayRef<View> sources) {
+  return pickSource(sources, {{Axis::Batch, Axis::Feature, Axis::Unit},
+                              {Axis::Batch, Axis::Unit, Axis::Feature}});
+}
 
 /// Whether glu ops take tensors of `type`.
 inline bool isKernelType(Type type) {
