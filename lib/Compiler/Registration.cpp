@@ -27,6 +27,7 @@ void glu::registerDialects(DialectRegistry &registry) {
   registerLLVMDialectTranslation(registry);
   registry.insert<GluDialect>();
   registerBufferizableOpInterfaceExternalModels(registry);
+  registerShardingInterfaceExternalModels(registry);
   registerTilingInterfaceExternalModels(registry);
   registerTransformDialectExtension(registry);
 }

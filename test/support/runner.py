@@ -25,6 +25,11 @@ def optimize(program, *flags):
     return succeed("glu-opt", *flags, stdin=program)
 
 
+def assert_refused(program, message, *flags):
+    done = call("glu-opt", *flags, stdin=program)
+    assert done.returncode == 1 and message in done.stderr, (message, done.stderr)
+
+
 def run(program, arguments, *flags, results=1):
     """The results of `program`, with every tensor ending at a guard page."""
     with tempfile.TemporaryDirectory() as folder:

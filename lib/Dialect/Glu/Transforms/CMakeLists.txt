@@ -25,6 +25,11 @@ glu_library(GluTransforms
   Fuse/Sum.cpp
   Fuse/Terms.cpp
   Fuse/View.cpp
+  Sharding/AffineEpilogue.cpp
+  Sharding/Loops.cpp
+  Sharding/Model.cpp
+  Sharding/Partition.cpp
+  Sharding/Split.cpp
   Tiling.cpp
   WidenToF64.cpp
   LINK GluDialect)

@@ -1,4 +1,4 @@
-//===- InterfaceModels.h - Tiling and bufferization -----------------------===//
+//===- InterfaceModels.h - Tiling, sharding and bufferization -------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -13,6 +13,7 @@ class DialectRegistry;
 namespace glu {
 
 void registerBufferizableOpInterfaceExternalModels(DialectRegistry &registry);
+void registerShardingInterfaceExternalModels(DialectRegistry &registry);
 void registerTilingInterfaceExternalModels(DialectRegistry &registry);
 
 } // namespace glu
