@@ -62,7 +62,8 @@ DiagnosedSilenceableFailure SetSchedulesOp::apply(TransformRewriter &rewriter,
                                                   TransformState &state) {
   for (Operation *target : state.getPayloadOps(getTarget()))
     if (!isa<BlockOpInterface>(target))
-      return rejectTarget(*this, target, "glu.ffn or glu.gated_matmul");
+      return rejectTarget(*this, target,
+                          "glu.ffn, glu.gated_matmul or glu.moe");
 
   for (Operation *target : state.getPayloadOps(getTarget())) {
     auto block = cast<BlockOpInterface>(target);

@@ -104,3 +104,53 @@ func.func @quantized(%x: tensor<3x64xf32>, %w: tensor<32x8xi8>, %s: tensor<2x8xf
   } -> tensor<3x5xf32>
   return %0 : tensor<3x5xf32>
 }
+
+// CHECK-LABEL: @mixture
+// CHECK:      glu.moe %arg0 : tensor<2x?x8xbf16>
+// CHECK-NEXT:   route(%arg1 : tensor<2x?x3xi64>, %arg2 : tensor<2x?x3xf32>)
+// CHECK-NEXT:   gate<out_in, even>(%arg3 : tensor<4x12x8xbf16>)
+// CHECK-NEXT:   value<out_in, odd>(%arg3 : tensor<4x12x8xbf16>)
+// CHECK-NEXT:   down<in_out as <si8, [<scale>]>>(%arg4 : tensor<4x6x8xi8>, %arg5 : tensor<4x1x8xf16>)
+// CHECK-NEXT:   outs(%arg0 : tensor<2x?x8xbf16>)
+// CHECK-NEXT:   hidden with(%arg2 : tensor<2x?x3xf32> per_choice) {
+// CHECK-NEXT: ^bb0(%gate: f32, %value: f32, %{{.*}}: f32):
+// CHECK:      } epilogue with(%arg6 : tensor<4x8xf32> per_expert_unit) {
+// CHECK-NEXT: ^bb0(%down: f32,
+// CHECK:      } -> tensor<2x?x8xbf16>
+func.func @mixture(%x: tensor<2x?x8xbf16>, %e: tensor<2x?x3xi64>, %s: tensor<2x?x3xf32>,
+    %w: tensor<4x12x8xbf16>, %d: tensor<4x6x8xi8>, %scale: tensor<4x1x8xf16>,
+    %b: tensor<4x8xf32>) -> tensor<2x?x8xbf16> {
+  %y = glu.moe %x : tensor<2x?x8xbf16> route(%e : tensor<2x?x3xi64>, %s : tensor<2x?x3xf32>)
+      gate<out_in, even>(%w : tensor<4x12x8xbf16>) value<out_in, odd>(%w : tensor<4x12x8xbf16>)
+      down<in_out as <si8, [<scale>]>>(%d : tensor<4x6x8xi8>, %scale : tensor<4x1x8xf16>)
+      outs(%x : tensor<2x?x8xbf16>) hidden with(%s : tensor<2x?x3xf32> per_choice) {
+  ^bb0(%g: f32, %v: f32, %share: f32):
+    %h = math.fma %g, %share, %v : f32
+    glu.yield %h : f32
+  } epilogue with(%b : tensor<4x8xf32> per_expert_unit) {
+  ^bb0(%sum: f32, %bias: f32):
+    %r = arith.addf %sum, %bias : f32
+    glu.yield %r : f32
+  } -> tensor<2x?x8xbf16>
+  return %y : tensor<2x?x8xbf16>
+}
+
+// The default epilogue of a mixture yields f32, whatever outs holds.
+// CHECK-LABEL: @mixture_of_buffers
+// CHECK:      glu.pack <in_out>(%arg3 : memref<4x8x8xf16>) outs(%arg4 : memref<4x1x8x16x1xf16>)
+// CHECK:      glu.moe %arg0 : memref<8xf16>
+// CHECK-NEXT:   route(%arg1 : memref<?xi32>, %arg2 : memref<?xf16>)
+// CHECK-NEXT:   gate<panels of [8, 8]>(%arg4 : memref<4x1x8x16x1xf16>)
+// CHECK-NEXT:   down<in_out>
+// CHECK-NOT:  epilogue
+func.func @mixture_of_buffers(%x: memref<8xf16>, %e: memref<?xi32>, %s: memref<?xf16>,
+    %w: memref<4x8x8xf16>, %p: memref<4x1x8x16x1xf16>, %y: memref<8xf16>) {
+  glu.pack <in_out>(%w : memref<4x8x8xf16>) outs(%p : memref<4x1x8x16x1xf16>)
+  glu.moe %x : memref<8xf16> route(%e : memref<?xi32>, %s : memref<?xf16>)
+      gate<panels of [8, 8]>(%p : memref<4x1x8x16x1xf16>) down<in_out>(%w : memref<4x8x8xf16>)
+      outs(%y : memref<8xf16>) hidden {
+  ^bb0(%g: f32):
+    glu.yield %g : f32
+  }
+  return
+}

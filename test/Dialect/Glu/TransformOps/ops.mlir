@@ -101,10 +101,41 @@ module attributes {transform.with_named_sequence} {
 
 // -----
 
+// A mixture is a block too.
+// CHECK-LABEL: func @mixture
+// CHECK:         scf.forall
+// CHECK:           glu.moe %{{.*}} : tensor<4x8xf32>
+// CHECK-NEXT:        route(%{{.*}} : tensor<4x2xi32>, %{{.*}} : tensor<4x2xf32>)
+// CHECK:             schedules [#glu.schedule<block 8,
+!t = tensor<8x8xf32>
+!stack = tensor<3x8x8xf32>
+module attributes {transform.with_named_sequence} {
+  func.func @mixture(%x: !t, %e: tensor<8x2xi32>, %s: tensor<8x2xf32>, %w: !stack) -> !t {
+    %y = glu.moe %x : !t route(%e : tensor<8x2xi32>, %s : tensor<8x2xf32>)
+        gate<in_out>(%w : !stack) down<in_out>(%w : !stack) outs(%x : !t) hidden {
+    ^bb0(%g: f32):
+      glu.yield %g : f32
+    } -> !t
+    return %y : !t
+  }
+
+  transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
+    %block = transform.glu.fuse %root : (!transform.any_op) -> !transform.op<"glu.moe">
+    transform.glu.set_schedules %block to [#glu.schedule<block 8, [
+        <outer, tokens = 2, vectors = 2, depth = 8, width = 32>,
+        <outer, tokens = 2, vectors = 2, depth = 8, width = 32>]>] : !transform.op<"glu.moe">
+    %tile, %loop = transform.structured.tile_using_forall %block num_threads [2]
+        : (!transform.op<"glu.moe">) -> (!transform.any_op, !transform.any_op)
+    transform.yield
+  }
+}
+
+// -----
+
 // expected-note @below {{target op}}
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
-    // expected-error @below {{expects glu.ffn or glu.gated_matmul, not builtin.module}}
+    // expected-error @below {{expects glu.ffn, glu.gated_matmul or glu.moe, not builtin.module}}
     transform.glu.set_schedules %root to [] : !transform.any_op
     transform.yield
   }

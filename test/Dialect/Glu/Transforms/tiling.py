@@ -7,15 +7,16 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from support import experts
 from support.blocks import PACKINGS, Block, write
 from support.quantized import FORMATS, draw, write_matmul
-from support.runner import call, optimize, run
+from support.runner import assert_refused, optimize, run
 
 SCRIPT = """
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
-    %op = transform.structured.match ops{["glu.ffn", "glu.gated_matmul"]} in %root
-        : (!transform.any_op) -> !transform.any_op
+    %op = transform.structured.match ops{["glu.ffn", "glu.gated_matmul", "glu.moe"]}
+        in %root : (!transform.any_op) -> !transform.any_op
     %tiled, %loops:2 = transform.structured.tile_using_for %op tile_sizes [4, 10]
         : (!transform.any_op) -> (!transform.any_op, !transform.any_op, !transform.any_op)
     transform.yield
@@ -48,5 +49,16 @@ for name, order, part, units in [
     np.testing.assert_allclose(got, x @ weight.matrix[units].T, rtol=1e-4, atol=1e-5)
 
 uneven = write_matmul(draw(random, FORMATS["q8_0"], 25, 64), "out_in", 8)
-done = call("glu-opt", preload, "--transform-interpreter", stdin=uneven)
-assert done.returncode == 1 and "a quantized weight to a dynamic size" in done.stderr, done.stderr
+assert_refused(uneven, "a quantized weight to a dynamic size", preload, "--transform-interpreter")
+
+# A tile of a mixture has all the choices of its tokens, and its units of every expert.
+mixture = experts.Mixture((9,), 5, 3, width=32, hidden=64, outputs=20, routing="with_none")
+every_extent = tuple(experts.EXTENTS)
+for changes in [
+    {"hidden_extras": every_extent, "epilogue_extras": every_extent, "packing": "gate_first"},
+    {"format": FORMATS["q4_1"], "orders": ("in_out",) * 3},
+]:
+    program, arguments, wanted = experts.write(mixture, dynamic=False, **changes)
+    tiled = optimize(program, preload, "--transform-interpreter")
+    assert tiled.count("scf.for") == 2, tiled
+    np.testing.assert_allclose(run(tiled, arguments)[0], wanted, rtol=1e-4, atol=1e-4)
