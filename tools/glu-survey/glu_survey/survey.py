@@ -14,6 +14,7 @@ TOLERANCE = 1e-5
 
 
 class Verdict(Enum):
+    MIXTURE = "glu.moe"
     WHOLE = "glu.ffn"
     GATE = "glu.gated_matmul"
     PART = "fused in part"
@@ -47,7 +48,9 @@ def check(program: Program) -> Outcome:
             return Outcome(Verdict.BAD_EXPORT, "the unfused IR differs from PyTorch too", error)
     except ToolError as fault:
         return Outcome(Verdict.FAULT, _first_line(fault))
-    if fusion.count("glu.ffn", gated=True):
+    if fusion.count("glu.moe", gated=True):
+        verdict = Verdict.MIXTURE
+    elif fusion.count("glu.ffn", gated=True):
         verdict = Verdict.WHOLE
     elif fusion.count("glu.gated_matmul", gated=True):
         verdict = Verdict.GATE
