@@ -19,8 +19,9 @@ using namespace mlir::glu;
 
 std::string CompileOptions::getFingerprint() const {
   // Does not compile once an option is added that is missing here.
-  const auto &[function, machine, prepares, rounding, isPlain] = *this;
-  return llvm::formatv("{0} {1} {2} {3} {4}", prepares, isPlain,
+  const auto &[function, machine, prepares, compacts, rounding, isPlain] =
+      *this;
+  return llvm::formatv("{0} {1} {2} {3} {4} {5}", prepares, compacts, isPlain,
                        llvm::to_underlying(rounding), machine, function);
 }
 

@@ -85,7 +85,7 @@ void glu::buildCpuTensorPipeline(OpPassManager &passes,
     return passes.addPass(createGluDecomposePass());
   addFusion(passes);
   if (options.prepareWeights)
-    passes.addPass(createGluPackPass({options.target}));
+    passes.addPass(createGluPackPass({options.target, options.compactWeights}));
 }
 
 static void addConversionToLLVM(OpPassManager &passes) {

@@ -48,6 +48,7 @@ static void buildForCpu(decltype(buildCpuPipeline) build, OpPassManager &passes,
   CpuPipelineOptions pipeline;
   pipeline.target = options.target;
   pipeline.prepareWeights = options.prepareWeights;
+  pipeline.compactWeights = options.compactWeights;
   pipeline.activations = options.activations;
   pipeline.plain = options.plain;
   build(passes, pipeline);

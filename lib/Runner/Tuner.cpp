@@ -206,7 +206,8 @@ static Expected<ArrayAttr> tuneBlock(BlockOpInterface op,
   OwningOpRef<ModuleOp> planned = extractBlock(op);
   PassManager passes(op.getContext());
   if (options.compile.prepareWeights)
-    passes.addPass(createGluPackPass({options.compile.target}));
+    passes.addPass(createGluPackPass(
+        {options.compile.target, options.compile.compactWeights}));
   passes.addPass(
       createGluPlanPass({options.compile.target, options.compile.activations}));
   if (failed(passes.run(*planned)))

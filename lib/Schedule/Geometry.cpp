@@ -92,7 +92,7 @@ static LogicalResult verifyTiling(Operation *op, const Projection &projection,
         geometry.isInner() != (order == Order::OutIn))
       return refuse() << "this form does not read " << weight.name
                       << ", which is " << stringifyOrder(order);
-    if (order != Order::Panels) {
+    if (!weight.layout.isPanels()) {
       if (weight.getQuantization() && tiling.getForm() != Form::Staged)
         return refuse()
                << weight.name
@@ -104,6 +104,8 @@ static LogicalResult verifyTiling(Operation *op, const Projection &projection,
       return refuse() << "the panels of " << weight.name
                       << " must hold a multiple of " << dot.lanes
                       << " units in steps of " << depth << " features";
+    if (weight.layout.isCompact() && tiling.getDepth() % kCompactFeatures != 0)
+      return refuse() << "'depth' must be a multiple of " << kCompactFeatures;
     for (size_t factor : llvm::seq(weight.factors.size()))
       if (!hasPanelsFor(weight.getFactor(factor), dot.lanes, 1))
         return refuse() << "the panels of the factors of " << weight.name

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "glu/Dialect/Glu/IR/Quantization.h"
+#include "glu/Schedule/Blocks.h"
 #include "glu/Schedule/Geometry.h"
 #include "glu/Schedule/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -24,6 +25,11 @@ using namespace mlir;
 using namespace mlir::glu;
 
 namespace {
+struct PanelShape {
+  int64_t units, depth;
+  bool isCompact = false;
+};
+
 /// Fills the prepare function of one function.
 class Packer {
 public:
@@ -35,7 +41,7 @@ public:
   }
 
   /// Makes the op of `weight` read panels, if they can be made ahead of a call.
-  void pack(const Weight &weight, int64_t panelUnits, int64_t panelDepth);
+  void pack(const Weight &weight, PanelShape panel);
 
   /// Updates both signatures.
   void finish();
@@ -44,8 +50,7 @@ private:
   /// `value` as the prepare function computes it, or null if it cannot.
   Value moveToPrepare(Value value, bool mayCompute);
   /// Packs one operand that has been moved. Returns its argument of `function`.
-  Weight packMatrix(const Weight &weight, int64_t panelUnits,
-                    int64_t panelDepth);
+  Weight packMatrix(const Weight &weight, PanelShape panel);
 
   func::FuncOp function, prepare;
   ImplicitLocOpBuilder b;
@@ -84,19 +89,18 @@ Value Packer::moveToPrepare(Value value, bool mayCompute) {
   return inPrepare.lookup(value);
 }
 
-Weight Packer::packMatrix(const Weight &weight, int64_t panelUnits,
-                          int64_t panelDepth) {
+Weight Packer::packMatrix(const Weight &weight, PanelShape panel) {
   int64_t steps =
-      llvm::divideCeilSigned(weight.getStaticFeatures(), panelDepth);
+      countPanelSteps(weight.getStaticFeatures(), panel.depth, panel.isCompact);
   if (QuantizationAttr codes = weight.getQuantization()) {
-    panelDepth = kQuadFeatures;
+    panel.depth = kQuadFeatures;
     steps =
         llvm::divideCeilSigned(weight.getStaticFeatures(), kPacketFeatures) *
         codes.getBits();
   }
   SmallVector<int64_t> shape(weight.getType().getShape().drop_back(2));
-  shape.append({llvm::divideCeilSigned(weight.getStaticUnits(), panelUnits),
-                steps, panelUnits, panelDepth});
+  shape.append({llvm::divideCeilSigned(weight.getStaticUnits(), panel.units),
+                steps, panel.units, panel.depth});
   RankedTensorType type = cast<RankedTensorType>(weight.getType().clone(shape));
 
   Value source = inPrepare.lookup(weight.value);
@@ -104,7 +108,7 @@ Weight Packer::packMatrix(const Weight &weight, int64_t panelUnits,
   if (!argument) {
     Value init = tensor::EmptyOp::create(b, type, ValueRange());
     auto pack =
-        PackOp::create(b, type, source, init, weight.layout, /*compact=*/false);
+        PackOp::create(b, type, source, init, weight.layout, panel.isCompact);
     results.push_back(pack.getResult());
     argument = function.front().addArgument(type, b.getLoc());
     layout = pack.getPackedWeight().layout;
@@ -112,8 +116,7 @@ Weight Packer::packMatrix(const Weight &weight, int64_t panelUnits,
   return {argument, layout};
 }
 
-void Packer::pack(const Weight &weight, int64_t panelUnits,
-                  int64_t panelDepth) {
+void Packer::pack(const Weight &weight, PanelShape panel) {
   // Fusion leaves small ops in front of codes and factors.
   auto canMove = [&](Value value) {
     return moveToPrepare(value, /*mayCompute=*/!!weight.getQuantization()) !=
@@ -125,10 +128,10 @@ void Packer::pack(const Weight &weight, int64_t panelUnits,
     return;
 
   b.setLoc(weight.operand->getOwner()->getLoc());
-  Weight panels = packMatrix(weight, panelUnits, panelDepth);
+  Weight panels = packMatrix(weight, panel);
   for (size_t position : llvm::seq(weight.factors.size()))
     panels.factors.push_back(
-        packMatrix(weight.getFactor(position), panelUnits, /*panelDepth=*/1)
+        packMatrix(weight.getFactor(position), {panel.units, /*depth=*/1})
             .value);
   weight.replaceWith(panels);
 }
@@ -149,8 +152,27 @@ static bool acceptsPanels(BlockOpInterface op, size_t projection) {
       });
 }
 
+/// Whether `weight` may gain by the compact layout. Its values decide the rest.
+static bool suitsCompact(BlockOpInterface op, size_t projection,
+                         const Weight &weight) {
+  // Smaller matrices stay in a cache, and more tokens do not wait for memory.
+  constexpr int64_t kMinElements = 1 << 16, kMaxTokens = 8;
+  bool hasFewTokens =
+      op.getRouting() || getStaticTokens(op).value_or(1) <= kMaxTokens;
+  bool fitsSchedules =
+      llvm::all_of(op.getSchedules<ScheduleAttr>(), [&](ScheduleAttr schedule) {
+        return schedule.getTilings()[projection].getDepth() %
+                   kCompactFeatures ==
+               0;
+      });
+  return isa<BFloat16Type, Float32Type>(weight.getType().getElementType()) &&
+         weight.getType().hasStaticShape() &&
+         weight.getStaticFeatures() * weight.getStaticUnits() >= kMinElements &&
+         hasFewTokens && fitsSchedules;
+}
+
 static LogicalResult packWeights(func::FuncOp function, SymbolTable &symbols,
-                                 const CpuTarget &target) {
+                                 const CpuTarget &target, bool mayCompact) {
   std::string name = (function.getName() + kPrepareSuffix).str();
   if (symbols.lookup(name))
     return function.emitError()
@@ -170,7 +192,8 @@ static LogicalResult packWeights(func::FuncOp function, SymbolTable &symbols,
          llvm::enumerate(op.getProjections(), selectDotSteps(op, target)))
       if (acceptsPanels(op, index))
         for (const Weight &weight : projection.weights)
-          packer.pack(weight, target.panelVectors * dot.lanes, dot.depth);
+          packer.pack(weight, {target.panelVectors * dot.lanes, dot.depth,
+                               mayCompact && suitsCompact(op, index, weight)});
   });
   packer.finish();
   return success();
@@ -187,7 +210,8 @@ struct PackPass final : glu::impl::GluPackPassBase<PackPass> {
       return signalPassFailure();
     SymbolTable symbols(module);
     for (auto function : module.getOps<func::FuncOp>())
-      if (function.isPublic() && failed(packWeights(function, symbols, *cpu)))
+      if (function.isPublic() &&
+          failed(packWeights(function, symbols, *cpu, compact)))
         return signalPassFailure();
   }
 };

@@ -30,8 +30,11 @@ struct Regime {
 
 /// The order that all weights of `projection` have, if they agree.
 static std::optional<Order> getCommonOrder(const Projection &projection) {
-  Order order = projection.weights.front().layout.getOrder();
-  if (projection.weights.back().layout.getOrder() != order)
+  auto getOrder = [](const Weight &weight) {
+    return weight.layout.isPanels() ? Order::Panels : weight.layout.getOrder();
+  };
+  Order order = getOrder(projection.weights.front());
+  if (getOrder(projection.weights.back()) != order)
     return std::nullopt;
   return order;
 }

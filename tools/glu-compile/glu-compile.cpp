@@ -56,6 +56,9 @@ struct Flags {
       cl::desc("Call the function glu_NAME in C (by its own name)")};
   cl::opt<bool> prepare{"prepare", own,
                         cl::desc("Add a function that packs the weights once")};
+  cl::opt<bool> compact{
+      "compact", own, cl::init(true),
+      cl::desc("Prepare floats in fewer bytes where that loses nothing (on)")};
   cl::opt<Activations> activations{
       "activations", own, cl::init(Activations::Float),
       cl::desc(
@@ -162,6 +165,7 @@ static Error compile(const Flags &flags, ModuleOp module) {
 
   CompileOptions options;
   options.target = flags.target;
+  options.compactWeights = flags.compact;
   options.activations = flags.activations;
   options.prepareWeights = flags.prepare;
   if (Error error = rename(flags, module).moveInto(options.entry))

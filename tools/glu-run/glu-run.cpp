@@ -62,6 +62,9 @@ struct Flags {
       "prepare", own,
       cl::desc(
           "Pack the weights before the run (on with --benchmark and --tune)")};
+  cl::opt<bool> compact{
+      "compact", own, cl::init(true),
+      cl::desc("Prepare floats in fewer bytes where that loses nothing (on)")};
   cl::opt<Activations> activations{
       "activations", own, cl::init(Activations::Float),
       cl::desc(
@@ -131,6 +134,7 @@ static CompileOptions getCompileOptions(const Flags &flags,
   CompileOptions options;
   options.entry = entry.getName();
   options.target = flags.target;
+  options.compactWeights = flags.compact;
   options.activations = flags.activations;
   options.prepareWeights = flags.prepare.getNumOccurrences()
                                ? flags.prepare

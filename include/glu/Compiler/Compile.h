@@ -25,6 +25,8 @@ struct CompileOptions {
   /// Add a prepare function that packs the weights once, instead of reading
   /// them as they lie on each run. A GPU gains nothing by it, and gets none.
   bool prepareWeights = false;
+  /// Let that store floats in fewer bytes, where it changes no bit of a result.
+  bool compactWeights = true;
   /// What a CPU may round the inputs of quantized weights to.
   Activations activations = Activations::Float;
   /// Compile the program as it is written, to plain loops and libm calls,

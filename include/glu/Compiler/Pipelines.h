@@ -23,6 +23,10 @@ struct CpuPipelineOptions : PassPipelineOptions<CpuPipelineOptions> {
   Option<bool> prepareWeights{
       *this, "prepare-weights",
       llvm::cl::desc("Add a prepare function that packs the weights")};
+  Option<bool> compactWeights{
+      *this, "compact-weights",
+      llvm::cl::desc("Prepare floats in fewer bytes where that loses nothing"),
+      llvm::cl::init(true)};
   Option<Activations> activations{
       *this, "activations",
       llvm::cl::desc("What the inputs of quantized weights may be rounded to"),

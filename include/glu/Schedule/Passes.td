@@ -47,8 +47,15 @@ def GluPackPass : Pass<"glu-pack", "::mlir::ModuleOp"> {
     or a view of one. Codes and factors may also be computed from those, element
     by element. Panels belong to one target and one version of the compiler;
     they are not a storage format.
+
+    Large matrices of bf16 or f32 get the `compact` layout, unless the token count
+    is known to be above 8.
   }];
-  let options = [Glu_TargetOption];
+  let options = [
+    Glu_TargetOption,
+    Option<"compact", "compact", "bool", "true",
+           "Store floats in fewer bytes where that loses nothing">
+  ];
   let dependentDialects = ["::mlir::tensor::TensorDialect"];
 }
 

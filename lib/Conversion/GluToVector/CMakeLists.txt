@@ -1,5 +1,6 @@
 glu_library(GluToVector
   BlockKernel.cpp
+  CompactWeight.cpp
   ExpertKernel.cpp
   GluToVector.cpp
   Int8Dot.cpp

@@ -6,6 +6,7 @@
 
 #include "Multiply.h"
 
+#include "CompactWeight.h"
 #include "Int8Dot.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -25,6 +26,9 @@ struct WeightTile {
   SmallVector<WeightView> vectors;
   /// The tile that is fetched from memory meanwhile.
   WeightView ahead;
+  /// Set if a register tile decodes compact weights; then `vectors` are where
+  /// it leaves them for the others, if there are any.
+  bool isEncoded = false;
 };
 
 /// ```
@@ -34,7 +38,7 @@ struct WeightTile {
 ///       sums += tokens[tile, chunk] · weights[chunk, tile]
 /// ```
 /// Summing each chunk from zero also keeps the rounding error of a long sum
-/// small.
+/// small. Of compact weights, the first tile of tokens decodes a chunk for all.
 class MultiplyEmitter {
 public:
   MultiplyEmitter(VectorBuilder &b, const TokenBlock &input, int64_t maxTokens,
@@ -43,7 +47,7 @@ public:
   void emit();
 
 private:
-  bool isStaged() const { return tiling.getForm() == Form::Staged; }
+  bool isStaged() const { return tiling.getForm() == Form::Staged && !compact; }
   /// Whether the register tile reads codes, and not floats made of them.
   bool readsCodes() const {
     return quantized && (dot.isInteger() || !isStaged());
@@ -68,10 +72,26 @@ private:
   WeightView findTileAhead(Interval features, Index unit);
   WeightTile openTile(Interval features, Index unit);
   void decodeTile(WeightTile &tile);
+  Index expandTile(WeightTile &tile);
+  Index emitExpansion(const WeightTile &tile, int64_t rows);
+  /// Elements of `weights`, as a distance in memory.
+  Index toMemory(Index elements) {
+    return compact ? b.select(compact->isEncoded(tag),
+                              compact->toEncoded(elements), elements)
+                   : elements;
+  }
+  int64_t getStepFeatures(const WeightTile &tile) const {
+    if (tile.isEncoded)
+      return kCompactFeatures;
+    return readsCodes() ? kPacketFeatures : geometry.getStepFeatures();
+  }
+  void accumulateEncoded(MutableArrayRef<Value> sums, const WeightTile &tile,
+                         Index feature, Pointer firstInput);
   void emitRegisterTile(const WeightTile &tile, Index token, int64_t rows);
   Values emitStep(const WeightTile &tile, Index token, Index step,
                   ValueRange sums);
-  void prefetchInput(Index token, int64_t rows, Index feature, Index step);
+  void prefetchInput(const WeightTile &tile, Index token, int64_t rows,
+                     Index step);
   void accumulate(MutableArrayRef<Value> sums, ValueRange operands,
                   Pointer firstInput);
   Value loadInput(Pointer first);
@@ -83,7 +103,7 @@ private:
   Geometry geometry;
   TilingAttr tiling;
   DotStep dot;
-  int64_t tileTokens;
+  int64_t maxTokens, tileTokens;
   /// A block of many tokens outgrows the second-level cache, so a register tile
   /// fetches the input of the next but one.
   bool prefetchesInput;
@@ -91,14 +111,17 @@ private:
   WeightView weights;
   std::optional<QuantizedWeight> quantized;
   int64_t packetBytes = 0;
+  std::optional<CompactWeight> compact;
+  Value tag;
 
   /// The units between those of one tile. The inner form takes them far apart,
   /// so that each accumulator reads on through neighbouring rows: the hardware
   /// fetches a long stream faster than many short ones.
   Index spacing = 1;
-  /// Copies of a tile: as it lies, as panels, and as panels of decoded floats.
-  /// Those that are not needed are null.
-  Pointer padded, staged, decoded;
+  /// Copies of a tile: as it lies, as panels, as panels of decoded floats, and
+  /// as the panels that a compact weight stands for. Those that are not needed
+  /// are null.
+  Pointer padded, staged, decoded, expanded;
 };
 } // namespace
 
@@ -106,7 +129,7 @@ MultiplyEmitter::MultiplyEmitter(VectorBuilder &b, const TokenBlock &input,
                                  int64_t maxTokens, const Weight &weight,
                                  const Product &product)
     : b(b), input(input), product(product), geometry(input.geometry),
-      tiling(geometry.tiling), dot(geometry.dot),
+      tiling(geometry.tiling), dot(geometry.dot), maxTokens(maxTokens),
       tileTokens(std::min(tiling.getTokens(), maxTokens)),
       prefetchesInput(!geometry.isInner() && maxTokens > 8 * tileTokens),
       units(b.index(weight.getUnits(b, b.getLoc()))),
@@ -118,6 +141,13 @@ MultiplyEmitter::MultiplyEmitter(VectorBuilder &b, const TokenBlock &input,
     packetBytes = CodeReader::getPacketBytes(weight);
   }
   int64_t tileUnits = geometry.getTileUnits();
+  if (weight.layout.isCompact()) {
+    tag = compact.emplace(b, weight, dot).loadTag();
+    expanded = b.allocateOnStack(
+        roundUp(tileUnits, weights.getFeatureStride()).getConstant().value() *
+            tiling.getDepth(),
+        weights.getElementType());
+  }
   padded = weights.allocatePaddedTile(getStoredDepth(), tileUnits);
   if (geometry.isInner())
     spacing = getPaddedUnits() / tiling.getVectors();
@@ -154,15 +184,19 @@ void MultiplyEmitter::emit() {
 void MultiplyEmitter::emitTile(Interval features, Index unit) {
   WeightTile tile = openTile(features, unit);
 
+  Interval tokens = product.tokens;
+  if (compact)
+    tokens.begin = tokens.begin + expandTile(tile);
+
   // Whole register tiles, then one for each bit of the remainder.
-  Index remainder = product.tokens.size() % tileTokens;
-  b.loop({product.tokens.begin, product.tokens.end - remainder}, tileTokens,
+  Index remainder = tokens.size() % tileTokens;
+  b.loop({tokens.begin, tokens.end - remainder}, tileTokens,
          [&](Index token) { emitRegisterTile(tile, token, tileTokens); });
   for (int64_t rows = llvm::bit_floor<uint64_t>(tileTokens - 1); rows > 0;
        rows /= 2) {
     Index left = remainder % (2 * rows);
     b.when(b.lessOrEqual(rows, left),
-           [&] { emitRegisterTile(tile, product.tokens.end - left, rows); });
+           [&] { emitRegisterTile(tile, tokens.end - left, rows); });
   }
 }
 
@@ -177,6 +211,14 @@ void MultiplyEmitter::clearSums() {
 
 WeightView MultiplyEmitter::findTileAhead(Interval features, Index unit) {
   // Past the end of a row or a panel lies the start of the next.
+  if (compact) {
+    Pointer first = weights.getOrigin();
+    Index offset = weights.at(features.begin + tiling.getPrefetch(), unit)
+                       .getOrigin()
+                       .offset -
+                   first.offset;
+    return weights.movedTo(first + toMemory(offset));
+  }
   if (!isStaged())
     return weights.at(toStored(features.begin + tiling.getPrefetch()), unit)
         .spaced(spacing);
@@ -242,6 +284,69 @@ void MultiplyEmitter::decodeTile(WeightTile &tile) {
       });
 }
 
+/// Makes `tile` one of ordinary panels. Returns the tokens that it has served
+/// on the way.
+Index MultiplyEmitter::expandTile(WeightTile &tile) {
+  WeightTile encoded = tile;
+  encoded.isEncoded = true;
+  Index panelUnits = weights.getFeatureStride();
+  for (auto [index, vector] : llvm::enumerate(encoded.vectors)) {
+    Index unit = index * dot.lanes;
+    vector = vector.movedTo(expanded +
+                            unit / panelUnits * panelUnits * tiling.getDepth() +
+                            unit % panelUnits * dot.depth);
+  }
+  Value isEncoded = compact->isEncoded(tag);
+  for (auto [vector, copy] : llvm::zip_equal(tile.vectors, encoded.vectors))
+    vector = vector.movedTo(
+        b.select(isEncoded, copy.getOrigin(), vector.getOrigin()));
+  return b.index(b.choose(
+      isEncoded,
+      [&] { return Values{b.value(emitExpansion(encoded, tileTokens))}; },
+      [&] { return Values{b.value(0)}; })[0]);
+}
+
+/// Emits the largest register tile, of `rows` or fewer, that the tokens fill.
+Index MultiplyEmitter::emitExpansion(const WeightTile &tile, int64_t rows) {
+  // With many tokens a short first tile is rare, so one of no rows does for
+  // all.
+  bool hasAllSizes = maxTokens == tileTokens;
+  auto emitFull = [&] {
+    WeightTile first = tile;
+    if (rows == maxTokens || (rows == 1 && hasAllSizes))
+      first.vectors.clear();
+    emitRegisterTile(first, product.tokens.begin, rows);
+    return Values{b.value(rows)};
+  };
+  if (rows == (hasAllSizes ? 1 : 0))
+    return b.index(emitFull()[0]);
+  return b.index(
+      b.choose(b.lessOrEqual(rows, product.tokens.size()), emitFull, [&] {
+        return Values{b.value(emitExpansion(
+            tile, hasAllSizes ? llvm::bit_floor<uint64_t>(rows - 1) : 0))};
+      })[0]);
+}
+
+/// One vector after the other, so that few operands are in registers at once.
+void MultiplyEmitter::accumulateEncoded(MutableArrayRef<Value> sums,
+                                        const WeightTile &tile, Index feature,
+                                        Pointer firstInput) {
+  int64_t vectors = tiling.getVectors();
+  for (int64_t vector : llvm::seq(vectors)) {
+    Index unit = min(tile.firstUnit + vector * dot.lanes,
+                     (units - 1) / dot.lanes * dot.lanes);
+    Values operands = compact->decode(tile.features.begin + feature, unit,
+                                      compact->getHighBytes(tag));
+    if (!tile.vectors.empty())
+      compact->storeOperands(operands, tile.vectors[vector].at(feature, 0));
+    for (auto [step, operand] : llvm::enumerate(operands))
+      for (int64_t row : llvm::seq<int64_t>(sums.size() / vectors))
+        accumulate(sums[row * vectors + vector], operand,
+                   firstInput + feature +
+                       (row * tiling.getDepth() + step * dot.depth));
+  }
+}
+
 /// Adds the products of one step, which is a packet if the tile holds codes.
 Values MultiplyEmitter::emitStep(const WeightTile &tile, Index token,
                                  Index step, ValueRange before) {
@@ -255,6 +360,10 @@ Values MultiplyEmitter::emitStep(const WeightTile &tile, Index token,
 
   Values sums(before);
   Pointer firstInput = input.at(token, tile.features.begin);
+  if (tile.isEncoded) {
+    accumulateEncoded(sums, tile, step * kCompactFeatures, firstInput);
+    return sums;
+  }
   if (readsCodes()) {
     quantized->decode(step, [&](int64_t feature, ValueRange operands) {
       accumulate(sums, operands, firstInput + step * kPacketFeatures + feature);
@@ -271,15 +380,13 @@ Values MultiplyEmitter::emitStep(const WeightTile &tile, Index token,
 }
 
 /// Fetches the share of a later register tile's input that falls to a step.
-void MultiplyEmitter::prefetchInput(Index token, int64_t rows, Index feature,
-                                    Index step) {
+void MultiplyEmitter::prefetchInput(const WeightTile &tile, Index token,
+                                    int64_t rows, Index step) {
+  Index feature = tile.features.begin;
   Pointer first = dot.isInteger() ? input.atRecord(token, feature)
                                   : input.at(token, feature);
   int64_t pitch = dot.isInteger() ? input.getRecordPitch() : tiling.getDepth();
-  int64_t share =
-      pitch * rows *
-      (readsCodes() ? kPacketFeatures : geometry.getStepFeatures()) /
-      tiling.getDepth();
+  int64_t share = pitch * rows * getStepFeatures(tile) / tiling.getDepth();
   int64_t line =
       kCacheLineBytes * 8 / first.getElementType().getIntOrFloatBitWidth();
   for (int64_t offset = 0; offset < share; offset += line)
@@ -289,11 +396,10 @@ void MultiplyEmitter::prefetchInput(Index token, int64_t rows, Index feature,
 void MultiplyEmitter::emitRegisterTile(const WeightTile &tile, Index token,
                                        int64_t rows) {
   int64_t vectors = tiling.getVectors();
-  int64_t stepFeatures =
-      readsCodes() ? kPacketFeatures : geometry.getStepFeatures();
-  // The operands that each vector loads in a step, and what one of them spans.
-  int64_t loads = readsCodes() ? packetBytes / kQuadFeatures : 1;
-  int64_t loadSpan = readsCodes() ? kQuadFeatures : stepFeatures;
+  int64_t stepFeatures = getStepFeatures(tile);
+  // What one operand of a vector spans, and how many it loads in a step.
+  int64_t loadSpan = readsCodes() ? kQuadFeatures : geometry.getStepFeatures();
+  int64_t loads = (readsCodes() ? packetBytes : stepFeatures) / loadSpan;
 
   // Each register tile fetches its share of the tile ahead, so that memory and
   // arithmetic overlap however many tokens there are.
@@ -303,22 +409,23 @@ void MultiplyEmitter::emitRegisterTile(const WeightTile &tile, Index token,
     tile.ahead.prefetchTile(getStoredDepth(), geometry.getTileUnits(),
                             {done, done + rows}, tokens);
   } else if (weights.getOrder() != Order::InOut) {
-    firstAhead = weights.getFeatureStride() * getStoredDepth() * done / tokens;
-    aheadPerLoad = ceilDiv(aheadPerLoad * rows, tokens);
+    firstAhead =
+        toMemory(weights.getFeatureStride() * getStoredDepth()) * done / tokens;
+    aheadPerLoad = ceilDiv(toMemory(aheadPerLoad) * rows, tokens);
   }
 
   Values sums(rows * vectors,
               b.zero(VectorType::get(dot.lanes, b.getF32Type())));
   Index steps = ceilDiv(tile.features.size(), stepFeatures);
   sums = b.loop({0, steps}, 1, sums, [&](Index step, ValueRange before) {
-    if (!isStaged() && tiling.getPrefetch() != 0)
+    if (!isStaged() && tiling.getPrefetch() != 0 && rows != 0)
       for (int64_t load : llvm::seq(loads))
         for (int64_t vector : llvm::seq(vectors))
           tile.ahead.at(0, vector * geometry.getVectorUnits())
               .prefetchOperand(firstAhead +
                                (step * loads + load) * aheadPerLoad);
     if (prefetchesInput)
-      prefetchInput(token, rows, tile.features.begin, step);
+      prefetchInput(tile, token, rows, step);
     return emitStep(tile, token, step, before);
   });
 

@@ -6,6 +6,7 @@
 
 #include "PackKernel.h"
 
+#include "CompactWeight.h"
 #include "QuantizedWeight.h"
 
 using namespace mlir;
@@ -19,20 +20,30 @@ static int64_t getPanelUnits(const Weight &panels) {
   return panels.getType().getShape().drop_back().back();
 }
 
-static DotStep getDotStep(PackOp op, const CpuTarget &target) {
-  ShapedType panels = op.getInit().getType();
-  return {panels.getElementType(), target.lanes, panels.getShape().back()};
+/// The step of `panels`, with operands of their own type.
+static DotStep getDotStep(const Weight &panels, const CpuTarget &target) {
+  ShapedType type = panels.getType();
+  return {type.getElementType(), target.lanes, type.getShape().back()};
+}
+
+/// Compact weights decode to f32, unless a step has two bf16.
+static DotStep widenForCompact(DotStep dot) {
+  if (dot.depth == 1)
+    dot.operandType = Float32Type::get(dot.operandType.getContext());
+  return dot;
 }
 
 LogicalResult glu::verifyPackKernel(PackOp op, const CpuTarget &target) {
-  DotStep dot = getDotStep(op, target);
-  int64_t units = getPanelUnits(op.getPackedWeight());
+  Weight source = op.getSourceWeight(), packed = op.getPackedWeight();
+  DotStep dot = getDotStep(packed, target);
+  int64_t units = getPanelUnits(packed);
   if (units % dot.lanes != 0 || units > kMaxPanelUnits ||
       dot.depth * dot.getOperandBytes() > 4)
     return op.emitOpError() << "cannot make panels of " << units << "x"
                             << dot.depth << " on " << target.cpu;
-  if (!cast<MemRefType>(op.getInit().getType()).areTrailingDimsContiguous(3))
-    return op.emitOpError("needs each panel to be contiguous");
+  if (!hasDensePanels(packed) ||
+      (source.layout.isCompact() && !hasDensePanels(source)))
+    return op.emitOpError("needs its panels to be contiguous");
   return success();
 }
 
@@ -62,72 +73,191 @@ static void storePackets(VectorBuilder &b, const Weight &weight,
       });
 }
 
-static void emitPackTask(VectorBuilder &b, const Weight &weight,
-                         const Weight &packed, DotStep dot,
-                         Interval ownPanels) {
-  Index features = weight.getCodes().getStaticFeatures(),
-        units = weight.getStaticUnits();
-  int64_t panelUnits = getPanelUnits(packed);
-  WeightView source(b, weight.getCodes(), dot),
-      panels(b, packed.getCodes(), dot);
-  Pointer padded = source.allocatePaddedTile(kTileFeatures, panelUnits);
-  Pointer staged =
-      b.allocateOnStack(kTileFeatures * dot.lanes, dot.operandType);
-  int64_t packetBytes =
-      weight.getQuantization() ? CodeReader::getPacketBytes(weight) : 0;
-  int64_t step = std::max(source.getPanelStep(), packetBytes);
+namespace {
+/// Packs one matrix.
+class PackEmitter {
+public:
+  PackEmitter(VectorBuilder &b, const Weight &weight, const Weight &packed,
+              const CpuTarget &target, Index threads, Outliner &outliner)
+      : b(b), weight(weight), packed(packed), dot(getDotStep(packed, target)),
+        panels(packed.getType().getDimSize(0)),
+        panelUnits(getPanelUnits(packed)), threads(threads),
+        outliner(outliner) {}
 
-  b.loop(ownPanels, 1, [&](Index panel) {
-    Index first = panel * panelUnits;
-    b.forEachPiece({0, features}, kTileFeatures, [&](Interval chunk) {
-      source.at(chunk.end, first)
-          .prefetchTile(kTileFeatures, panelUnits, {0, 1}, 1);
-      WeightView tile =
-          source.at(chunk.begin, first)
-              .padTile(chunk.size(), min(units - first, panelUnits),
-                       kTileFeatures, panelUnits, step, padded);
-      b.loop({0, panelUnits}, dot.lanes, [&](Index unit) {
-        // A transposed square may reach past the end of the panel.
-        tile.at(0, unit).storePanel(roundUp(chunk.size(), step), staged);
-        if (weight.getQuantization())
-          return storePackets(b, weight,
-                              WeightView(b, staged, kTileFeatures, dot),
-                              chunk.size(),
-                              panels.at(chunk.begin / packetBytes *
-                                            CodeReader::getPacketBytes(packed),
-                                        first + unit));
-        WeightView to = panels.at(chunk.begin, first + unit);
-        b.loop({0, chunk.size()}, dot.depth, [&](Index feature) {
-          Value vector =
-              b.load(staged + feature * dot.lanes, dot.getOperandLength());
-          b.store(vector, to.at(feature, 0).getOrigin());
-        });
-      });
-    });
+  void emit();
+
+private:
+  /// Takes a chunk of features, the first unit of a vector, and that vector's
+  /// operands in the cache.
+  using VectorBody = function_ref<void(Interval, Index, const WeightView &)>;
+
+  void emitTasks(Index maxTasks, StringRef name,
+                 function_ref<void(Interval)> body);
+  void forEachStagedVector(Interval ownPanels, int64_t granule, VectorBody body,
+                           function_ref<Value()> goesOn = nullptr);
+  void packPanels(Interval ownPanels);
+  void encodePanels(Interval ownPanels, Value tag);
+  void expandPanels(Interval ownPanels);
+
+  VectorBuilder &b;
+  const Weight &weight, &packed;
+  DotStep dot;
+  int64_t panels, panelUnits;
+  Index threads;
+  Outliner &outliner;
+};
+} // namespace
+
+void PackEmitter::emitTasks(Index maxTasks, StringRef name,
+                            function_ref<void(Interval)> body) {
+  Index tasks = min(threads, maxTasks);
+  b.parallel(tasks, [&](Index task) {
+    Interval own = Interval{0, panels}.split(task, tasks);
+    outliner.emitOutlined(b, name, [&] { body(own); });
   });
 }
 
-static void packMatrix(VectorBuilder &b, const Weight &weight,
-                       const Weight &packed, DotStep dot, Index threads,
-                       Outliner &outliner) {
-  Index panels = packed.getType().getDimSize(0);
-  Index tasks = min(threads, panels);
-  b.parallel(tasks, [&](Index task) {
-    Interval own = Interval{0, panels}.split(task, tasks);
-    outliner.emitOutlined(b, "pack_panels",
-                          [&] { emitPackTask(b, weight, packed, dot, own); });
+/// Zeros fill each chunk up to a multiple of `granule`. Panels are skipped
+/// unless `goesOn`.
+void PackEmitter::forEachStagedVector(Interval ownPanels, int64_t granule,
+                                      VectorBody body,
+                                      function_ref<Value()> goesOn) {
+  Index features = weight.getCodes().getStaticFeatures(),
+        units = weight.getStaticUnits();
+  WeightView source(b, weight.getCodes(), dot);
+  Pointer padded = source.allocatePaddedTile(kTileFeatures, panelUnits);
+  WeightView staged(
+      b, b.allocateOnStack(kTileFeatures * dot.lanes, dot.operandType),
+      kTileFeatures, dot);
+  int64_t step = std::max(source.getPanelStep(), granule);
+
+  b.loop(ownPanels, 1, [&](Index panel) {
+    Index first = panel * panelUnits;
+    b.forEachPiece({0, goesOn ? b.select(goesOn(), features, 0) : features},
+                   kTileFeatures, [&](Interval chunk) {
+                     source.at(chunk.end, first)
+                         .prefetchTile(kTileFeatures, panelUnits, {0, 1}, 1);
+                     WeightView tile =
+                         source.at(chunk.begin, first)
+                             .padTile(chunk.size(),
+                                      min(units - first, panelUnits),
+                                      kTileFeatures, panelUnits, step, padded);
+                     b.loop({0, panelUnits}, dot.lanes, [&](Index unit) {
+                       // A transposed square may reach past the end of the
+                       // panel.
+                       tile.at(0, unit).storePanel(roundUp(chunk.size(), step),
+                                                   staged.getOrigin());
+                       body(chunk, first + unit, staged);
+                     });
+                   });
   });
+}
+
+static void copySteps(VectorBuilder &b, Index features, const WeightView &from,
+                      const WeightView &to) {
+  b.loop({0, features}, from.getDot().depth, [&](Index feature) {
+    b.store(from.at(feature, 0).loadOperand(from.getElementType()),
+            to.at(feature, 0).getOrigin());
+  });
+}
+
+void PackEmitter::packPanels(Interval ownPanels) {
+  WeightView to(b, packed.getCodes(), dot);
+  int64_t packetBytes =
+      weight.getQuantization() ? CodeReader::getPacketBytes(weight) : 0;
+  forEachStagedVector(
+      ownPanels, packetBytes,
+      [&](Interval chunk, Index unit, const WeightView &staged) {
+        if (!weight.getQuantization())
+          return copySteps(b, chunk.size(), staged, to.at(chunk.begin, unit));
+        Index stored =
+            chunk.begin / packetBytes * CodeReader::getPacketBytes(packed);
+        storePackets(b, weight, staged, chunk.size(), to.at(stored, unit));
+      });
+}
+
+/// Changes the tag to the plain one if that fails.
+void PackEmitter::encodePanels(Interval ownPanels, Value tag) {
+  CompactWeight compact(b, packed, widenForCompact(dot));
+  Index limit = compact.getExceptionLimit(ownPanels.end);
+  Pointer exception = b.allocateOnStack(1, b.getI64Type());
+  b.storeIndex(compact.getExceptionLimit(ownPanels.begin), exception);
+  auto hasRoom = [&] { return b.less(b.loadIndex(exception), limit); };
+  forEachStagedVector(
+      ownPanels, kCompactFeatures,
+      [&](Interval chunk, Index unit, const WeightView &staged) {
+        b.loop(chunk, kCompactFeatures, [&](Index feature) {
+          Index next =
+              compact.encode(staged.at(feature - chunk.begin, 0), feature, unit,
+                             tag, b.loadIndex(exception), limit);
+          b.storeIndex(next, exception);
+        });
+      },
+      hasRoom);
+  // Tasks that fail all write the same, and none reads it.
+  b.when(hasRoom(), nullptr, [&] { compact.storeTag(compact.getPlainTag()); });
+}
+
+void PackEmitter::expandPanels(Interval ownPanels) {
+  CompactWeight compact(b, weight, widenForCompact(dot));
+  WeightView from(b, weight, dot), to(b, packed, dot);
+  Value tag = compact.loadTag();
+  Index features = weight.getStaticFeatures();
+  WeightView staged(
+      b, b.allocateOnStack(kCompactFeatures * dot.lanes, dot.operandType),
+      kCompactFeatures, dot);
+  b.loop(
+      {ownPanels.begin * panelUnits, ownPanels.end * panelUnits}, dot.lanes,
+      [&](Index unit) {
+        b.when(
+            compact.isEncoded(tag),
+            [&] {
+              b.forEachPiece({0, features}, kCompactFeatures,
+                             [&](Interval packet) {
+                               compact.storeOperands(
+                                   compact.decode(packet.begin, unit,
+                                                  compact.getHighBytes(tag)),
+                                   staged);
+                               copySteps(b, packet.size(), staged,
+                                         to.at(packet.begin, unit));
+                             });
+            },
+            [&] { copySteps(b, features, from.at(0, unit), to.at(0, unit)); });
+      });
+}
+
+void PackEmitter::emit() {
+  auto packAll = [&] {
+    emitTasks(panels, "pack_panels", [&](Interval own) { packPanels(own); });
+  };
+  if (weight.layout.isCompact())
+    return emitTasks(panels, "expand_panels",
+                     [&](Interval own) { expandPanels(own); });
+  if (!packed.layout.isCompact())
+    return packAll();
+  if (panels == 0)
+    return;
+
+  // The padding of the last panel makes exceptions, so it must not be alone.
+  constexpr int64_t kMinTaskPanels = 16;
+  CompactWeight compact(b, packed, widenForCompact(dot));
+  outliner.emitOutlined(b, "choose_window",
+                        [&] { compact.storeTag(compact.chooseTag(weight)); });
+  Value tag = compact.loadTag();
+  emitTasks(std::max<int64_t>(panels / kMinTaskPanels, 1), "encode_panels",
+            [&](Interval own) { encodePanels(own, tag); });
+  b.when(compact.isEncoded(compact.loadTag()), nullptr, packAll);
 }
 
 void glu::emitPackKernel(VectorBuilder &b, PackOp op, const CpuTarget &target,
                          Index threads, Outliner &outliner) {
   Weight weight = op.getSourceWeight(), packed = op.getPackedWeight();
-  DotStep dot = getDotStep(op, target);
   if (!weight.isStacked())
-    return packMatrix(b, weight, packed, dot, threads, outliner);
+    return PackEmitter(b, weight, packed, target, threads, outliner).emit();
   b.loop({0, weight.getType().getDimSize(0)}, 1, [&](Index expert) {
     Weight matrix = weight.selectExpert(b, b.getLoc(), b.value(expert));
-    packMatrix(b, matrix, packed.selectExpert(b, b.getLoc(), b.value(expert)),
-               dot, threads, outliner);
+    PackEmitter(b, matrix, packed.selectExpert(b, b.getLoc(), b.value(expert)),
+                target, threads, outliner)
+        .emit();
   });
 }

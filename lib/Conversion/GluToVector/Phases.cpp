@@ -44,20 +44,15 @@ Phases::Phases(VectorBuilder &b, BlockOpInterface op, const CpuTarget &target)
 }
 
 LogicalResult Phases::verify(BlockOpInterface op) {
-  auto hasDensePanels = [](Value panels) {
-    return cast<MemRefType>(panels.getType()).areTrailingDimsContiguous(3);
-  };
   for (const Projection &projection : op.getProjections()) {
     for (Operation &nested : projection.region->front().without_terminator())
       if (!nested.hasTrait<OpTrait::Vectorizable>() &&
           !isa<arith::ConstantOp>(nested))
         return nested.emitOpError("has no vector form, which a kernel needs");
     for (const Weight &weight : projection.weights)
-      if (weight.layout.isPanels() &&
-          !(hasDensePanels(weight.value) &&
-            llvm::all_of(weight.factors, hasDensePanels)))
+      if (weight.layout.isPanels() && !hasDensePanels(weight))
         return op.emitOpError()
-               << "needs each panel of " << weight.name << " to be contiguous";
+               << "needs the panels of " << weight.name << " to be contiguous";
   }
   return success();
 }

@@ -155,7 +155,8 @@ Value QuantizedWeight::loadIntegers(size_t vector, Index packet, int64_t quad) {
   if (integers->table.empty())
     return quads;
   return b.bitcast(
-      b.lookUpBytes(integers->table, b.bitcast(quads, b.getI8Type())),
+      b.lookUpBytes(b.createByteTable(integers->table, 4 * geometry.dot.lanes),
+                    b.bitcast(quads, b.getI8Type())),
       b.getI32Type());
 }
 

@@ -8,12 +8,17 @@
 
 #include "glu/Dialect/Glu/IR/Quantization.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::glu;
 
 void TokenBlock::clearPadding(VectorBuilder &b, Index token) const {
-  int64_t step =
-      geometry.dot.block ? kPacketFeatures : geometry.getStepFeatures();
+  // Any float weight may be compact, if the depth allows it.
+  int64_t step = geometry.dot.block
+                     ? kPacketFeatures
+                     : std::max(geometry.getStepFeatures(),
+                                std::gcd(getDepth(), kCompactFeatures));
   b.when(b.less(0, features % step), [&] {
     b.store(b.zero(VectorType::get(step, origin.getElementType())),
             at(token, features / step * step));

@@ -27,15 +27,28 @@ void VectorBuilder::storeScalar(Value scalar, Pointer to) {
   memref::StoreOp::create(*this, scalar, to.buffer, value(to.offset));
 }
 
-Index VectorBuilder::loadIndex(Pointer from) {
+Pointer VectorBuilder::select(Value condition, Pointer ifTrue,
+                              Pointer ifFalse) {
+  return {
+      arith::SelectOp::create(*this, condition, ifTrue.buffer, ifFalse.buffer),
+      select(condition, ifTrue.offset, ifFalse.offset)};
+}
+
+Index VectorBuilder::toIndex(Value integer) {
   return index(
-      arith::IndexCastOp::create(*this, getIndexType(), loadScalar(from))
-          .getResult());
+      arith::IndexCastOp::create(*this, getIndexType(), integer).getResult());
+}
+
+Value VectorBuilder::toInteger(Index index, Type type) {
+  return arith::IndexCastOp::create(*this, type, value(index));
+}
+
+Index VectorBuilder::loadIndex(Pointer from) {
+  return toIndex(loadScalar(from));
 }
 
 void VectorBuilder::storeIndex(Index index, Pointer to) {
-  storeScalar(
-      arith::IndexCastOp::create(*this, to.getElementType(), value(index)), to);
+  storeScalar(toInteger(index, to.getElementType()), to);
 }
 
 Value VectorBuilder::allocate(Index rows, Index columns, Type elementType) {
@@ -137,19 +150,28 @@ Value VectorBuilder::shuffle(Value lhs, Value rhs, int64_t length,
       *this, lhs, rhs, llvm::map_to_vector(llvm::seq(length), source));
 }
 
-Value VectorBuilder::lookUpBytes(ArrayRef<uint8_t> table, Value positions) {
+Value VectorBuilder::createByteTable(ArrayRef<uint8_t> entries,
+                                     int64_t length) {
   // Only NEON's registers have 16 bytes. x86 looks each 16 up in their own.
-  VectorType type = getVectorType(positions);
-  int64_t length = type.getNumElements();
   SmallVector<uint8_t> repeated;
   while (int64_t(repeated.size()) < length)
-    llvm::append_range(repeated, table);
-  Value entries = arith::ConstantOp::create(
-      *this, DenseElementsAttr::get(type, ArrayRef(repeated)));
+    llvm::append_range(repeated, entries);
+  return arith::ConstantOp::create(
+      *this, DenseElementsAttr::get(VectorType::get(length, getI8Type()),
+                                    ArrayRef(repeated)));
+}
+
+Value VectorBuilder::lookUpBytes(Value table, Value positions) {
+  VectorType type = getVectorType(positions);
+  int64_t length = type.getNumElements();
   return callIntrinsic(length == 16   ? "llvm.aarch64.neon.tbl1"
                        : length == 32 ? "llvm.x86.avx2.pshuf.b"
                                       : "llvm.x86.avx512.pshuf.b.512",
-                       type, {entries, positions});
+                       type, {table, positions});
+}
+
+Value VectorBuilder::rarely(Value condition) {
+  return LLVM::ExpectOp::create(*this, condition, zero(getI1Type()));
 }
 
 Value VectorBuilder::callIntrinsic(StringRef name, Type result,

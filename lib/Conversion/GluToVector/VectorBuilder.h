@@ -28,6 +28,11 @@ public:
   Value loadScalar(Pointer from);
   void storeScalar(Value scalar, Pointer to);
 
+  using KernelBuilder::select;
+  Pointer select(Value condition, Pointer ifTrue, Pointer ifFalse);
+
+  Index toIndex(Value integer);
+  Value toInteger(Index index, Type type);
   /// An index that memory holds as an integer.
   Index loadIndex(Pointer from);
   void storeIndex(Index index, Pointer to);
@@ -54,8 +59,13 @@ public:
   Value shuffle(Value lhs, Value rhs, int64_t length,
                 function_ref<int64_t(int64_t)> source);
 
-  /// The entries of a table of 16 at each of a register of bytes.
-  Value lookUpBytes(ArrayRef<uint8_t> table, Value positions);
+  /// A table of 16 entries as a register of `length` bytes, and its entries at
+  /// each of such a register.
+  Value createByteTable(ArrayRef<uint8_t> entries, int64_t length);
+  Value lookUpBytes(Value table, Value positions);
+
+  /// `condition`, with the hint that it seldom holds.
+  Value rarely(Value condition);
 
   /// For instructions that no dialect has.
   Value callIntrinsic(StringRef name, Type result, ValueRange operands);

@@ -12,7 +12,9 @@ using namespace mlir;
 using namespace mlir::glu;
 
 WeightView::WeightView(VectorBuilder &b, const Weight &weight, DotStep dot)
-    : b(&b), dot(dot), order(weight.layout.getOrder()) {
+    : b(&b), dot(dot),
+      order(weight.layout.isPanels() ? Order::Panels
+                                     : weight.layout.getOrder()) {
   Matrix matrix = Matrix::ofWeight(b, weight);
   if (order == Order::InOut)
     matrix = matrix.transposed();
@@ -21,6 +23,9 @@ WeightView::WeightView(VectorBuilder &b, const Weight &weight, DotStep dot)
   columnStride = matrix.columns.strides.back();
   if (order == Order::Panels)
     panelUnits = weight.getType().getDimSize(2);
+  if (weight.layout.isCompact())
+    rowStride =
+        roundUp(weight.getStaticFeatures(), kCompactFeatures) * panelUnits;
 }
 
 WeightView::WeightView(VectorBuilder &b, Pointer origin, int64_t depth,
@@ -45,6 +50,12 @@ WeightView WeightView::at(Index feature, Index unit) const {
   view.unitInPanel = (unitInPanel + unit) % panelUnits;
   view.origin = view.origin + (unitInPanel + unit) / panelUnits * rowStride +
                 (view.unitInPanel - unitInPanel) * dot.depth;
+  return view;
+}
+
+WeightView WeightView::movedTo(Pointer memory) const {
+  WeightView view = *this;
+  view.origin = memory;
   return view;
 }
 
@@ -207,4 +218,12 @@ void WeightView::storePanel(Index features, Pointer panel) const {
     for (auto [step, row] : llvm::enumerate(rows))
       b->store(b->bitcast(row, type), to + step * dot.getOperandLength());
   });
+}
+
+bool glu::hasDensePanels(const Weight &weight) {
+  auto isDense = [&](Value panels) {
+    return cast<MemRefType>(panels.getType())
+        .areTrailingDimsContiguous(weight.layout.isCompact() ? 4 : 3);
+  };
+  return isDense(weight.value) && llvm::all_of(weight.factors, isDense);
 }

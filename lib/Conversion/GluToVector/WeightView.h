@@ -16,7 +16,7 @@ namespace mlir::glu {
 /// is the one place that knows how to read weights as vectors.
 class WeightView {
 public:
-  /// The whole of `weight`, a memref.
+  /// The whole of `weight`, a memref. A compact one is seen as ordinary panels.
   WeightView(VectorBuilder &b, const Weight &weight, DotStep dot);
   /// Panels at `origin`, each one vector wide and `depth` features long.
   WeightView(VectorBuilder &b, Pointer origin, int64_t depth, DotStep dot);
@@ -29,6 +29,9 @@ public:
   /// The view that starts at another element. In panels, that must be the
   /// first element of a vector.
   WeightView at(Index feature, Index unit) const;
+
+  /// The view of other memory that has the same strides.
+  WeightView movedTo(Pointer memory) const;
 
   /// The view of every `spacing`-th unit. For panels, `spacing` must be 1.
   WeightView spaced(Index spacing) const;
@@ -82,6 +85,10 @@ private:
   /// How far into its panel the view starts.
   Index unitInPanel = 0;
 };
+
+/// Whether each panel of `weight`, a memref, and of its factors is contiguous;
+/// if it is compact, all of a matrix.
+bool hasDensePanels(const Weight &weight);
 
 } // namespace mlir::glu
 

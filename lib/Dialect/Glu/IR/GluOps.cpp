@@ -459,8 +459,9 @@ LogicalResult PackOp::verify() {
   ShapedType source = getSource().getType(), init = getInit().getType();
   if (isa<TensorType>(source) != isa<TensorType>(init))
     return emitOpError("mixes tensors and memrefs");
-  if (getSourceLayout().isPanels() || !source.hasStaticShape())
-    return emitOpError("needs an in_out or out_in source of static shape");
+  if (getSourceLayout().getOrder() == Order::Panels || !source.hasStaticShape())
+    return emitOpError(
+        "needs an in_out, out_in or compact source of static shape");
   if (source.getElementType() != init.getElementType())
     return emitOpError() << "source holds " << source.getElementType()
                          << ", but outs holds " << init.getElementType();
@@ -468,6 +469,11 @@ LogicalResult PackOp::verify() {
   if (failed(verifyWeight(*this, getSourceWeight(), isStacked)) ||
       failed(verifyWeight(*this, getPackedWeight(), isStacked)))
     return failure();
+  if (getSourceLayout().isCompact() &&
+      (getCompact() ||
+       source.getShape().take_back(2) != init.getShape().take_back(2)))
+    return emitOpError(
+        "turns a compact source only into panels of the same width and step");
   if (isStacked && source.getDimSize(0) != init.getDimSize(0))
     return emitOpError("source and outs differ in their number of experts");
   return success();

@@ -80,6 +80,10 @@ struct DecomposeBlock final : OpInterfaceRewritePattern<BlockOpInterface> {
                                 PatternRewriter &rewriter) const override {
     if (!op.hasPureTensorSemantics())
       return rewriter.notifyMatchFailure(op, "is on memrefs");
+    for (const Projection &projection : op.getProjections())
+      for (const Weight &weight : projection.weights)
+        if (weight.layout.isCompact())
+          return rewriter.notifyMatchFailure(op, "has a compact weight");
     ImplicitLocOpBuilder b(op.getLoc(), rewriter);
     rewriter.replaceOp(op, decomposeBlock(b, op));
     return success();
@@ -119,7 +123,8 @@ struct DecomposePass final : glu::impl::GluDecomposePassBase<DecomposePass> {
     walkAndApplyPatterns(getOperation(), std::move(patterns));
 
     WalkResult left = getOperation()->walk([](BlockOpInterface op) {
-      return WalkResult(op.emitOpError("on memrefs cannot be decomposed"));
+      return WalkResult(op.emitOpError(
+          "on memrefs cannot be decomposed, nor with compact weights"));
     });
     if (left.wasInterrupted())
       signalPassFailure();
