@@ -264,26 +264,22 @@ Values CompactWeight::decode(Index feature, Index unit, Value highBytes) {
     return packet;
   };
 
-  Values operands;
-  for (Value pairs : b.choose(b.rarely(b.equal(loadField(0), 0)), loadException,
-                              expandSlot)) {
-    if (dot.depth == 2) {
-      operands.push_back(b.bitcast(pairs, dot.operandType));
-      continue;
-    }
-    operands.push_back((Number(b, pairs) << 16).asF32());
-    operands.push_back((Number(b, pairs) & kHighHalf).asF32());
-  }
-  return operands;
+  return b.choose(b.rarely(b.equal(loadField(0), 0)), loadException,
+                  expandSlot);
 }
 
-void CompactWeight::storeOperands(ValueRange operands, const WeightView &to) {
-  for (auto [step, operand] : llvm::enumerate(operands)) {
-    Value stored = b.bitcast(operand, to.getElementType());
-    // A bf16 that was widened is the high half of its f32.
-    if (to.getElementType() != dot.operandType)
-      stored = b.shuffle(stored, stored, dot.lanes,
-                         [](int64_t lane) { return 2 * lane + 1; });
-    b.store(stored, to.at(step * dot.depth, 0).getOrigin());
-  }
+Value CompactWeight::getOperand(ValueRange packet, int64_t feature) {
+  Number pairs(b, packet[feature / 2]);
+  if (dot.depth == 2)
+    return b.bitcast(pairs, dot.operandType);
+  return (feature % 2 ? pairs & kHighHalf : pairs << 16).asF32();
+}
+
+void CompactWeight::storeOperand(Value operand, const WeightView &to) {
+  Value stored = b.bitcast(operand, to.getElementType());
+  // A bf16 that was widened is the high half of its f32.
+  if (to.getElementType() != dot.operandType)
+    stored = b.shuffle(stored, stored, dot.lanes,
+                       [](int64_t lane) { return 2 * lane + 1; });
+  b.store(stored, to.getOrigin());
 }

@@ -45,10 +45,11 @@ public:
 
   /// What `decode` needs to know of a tag.
   Value getHighBytes(Value tag);
-  /// The operand registers of a packet, in the order of their features.
   KernelBuilder::Values decode(Index feature, Index unit, Value highBytes);
-  /// Writes those as part of an ordinary panel.
-  void storeOperands(ValueRange operands, const WeightView &to);
+  /// The operand register that starts at a feature of a decoded packet.
+  Value getOperand(ValueRange packet, int64_t feature);
+  /// Writes one to an ordinary panel.
+  void storeOperand(Value operand, const WeightView &to);
 
   /// The slots that stand for so many elements of ordinary panels.
   Index toEncoded(Index elements) const;

@@ -59,6 +59,9 @@ private:
   int64_t getStoredDepth() const {
     return *toStored(tiling.getDepth()).getConstant();
   }
+  bool hasUnitEdge() const {
+    return (units % geometry.getUnitQuantum()).getConstant() != 0;
+  }
   Index getPaddedUnits() const {
     return roundUp(product.units.size(), geometry.getUnitQuantum());
   }
@@ -118,6 +121,8 @@ private:
   /// so that each accumulator reads on through neighbouring rows: the hardware
   /// fetches a long stream faster than many short ones.
   Index spacing = 1;
+  /// The elements of the next tile that each token fetches.
+  Index aheadPerToken;
   /// Copies of a tile: as it lies, as panels, as panels of decoded floats, and
   /// as the panels that a compact weight stands for. Those that are not needed
   /// are null.
@@ -160,6 +165,9 @@ MultiplyEmitter::MultiplyEmitter(VectorBuilder &b, const TokenBlock &input,
 
 void MultiplyEmitter::emit() {
   clearSums();
+  aheadPerToken =
+      ceilDiv(toMemory(weights.getFeatureStride() * getStoredDepth()),
+              product.tokens.size());
   Interval firstUnits = product.units;
   Index unitStep = geometry.getTileUnits();
   if (geometry.isInner()) {
@@ -235,12 +243,13 @@ WeightTile MultiplyEmitter::openTile(Interval features, Index unit) {
   Index storedSize = toStored(features.size());
 
   // Static sizes that have no edge get no code for one.
-  bool hasUnitEdge = (units % geometry.getUnitQuantum()).getConstant() != 0;
+
   bool hasFeatureEdge = (toStored(input.features) % step).getConstant() != 0;
-  Index validUnits =
-      hasUnitEdge ? min(ceilDiv(units - unit, spacing), tileUnits) : tileUnits;
+  Index validUnits = hasUnitEdge()
+                         ? min(ceilDiv(units - unit, spacing), tileUnits)
+                         : tileUnits;
   WeightView view = weights.at(toStored(features.begin), unit).spaced(spacing);
-  if (hasUnitEdge || hasFeatureEdge || !view.hasVectorLoads())
+  if (hasUnitEdge() || hasFeatureEdge || !view.hasVectorLoads())
     view = view.padTile(storedSize, validUnits, depth, tileUnits, step, padded);
 
   // Past the last panel, the last is read again and its sums are ignored.
@@ -327,23 +336,24 @@ Index MultiplyEmitter::emitExpansion(const WeightTile &tile, int64_t rows) {
       })[0]);
 }
 
-/// One vector after the other, so that few operands are in registers at once.
 void MultiplyEmitter::accumulateEncoded(MutableArrayRef<Value> sums,
                                         const WeightTile &tile, Index feature,
                                         Pointer firstInput) {
-  int64_t vectors = tiling.getVectors();
-  for (int64_t vector : llvm::seq(vectors)) {
-    Index unit = min(tile.firstUnit + vector * dot.lanes,
-                     (units - 1) / dot.lanes * dot.lanes);
-    Values operands = compact->decode(tile.features.begin + feature, unit,
-                                      compact->getHighBytes(tag));
-    if (!tile.vectors.empty())
-      compact->storeOperands(operands, tile.vectors[vector].at(feature, 0));
-    for (auto [step, operand] : llvm::enumerate(operands))
-      for (int64_t row : llvm::seq<int64_t>(sums.size() / vectors))
-        accumulate(sums[row * vectors + vector], operand,
-                   firstInput + feature +
-                       (row * tiling.getDepth() + step * dot.depth));
+  SmallVector<Values> packets;
+  for (int64_t vector : llvm::seq(tiling.getVectors())) {
+    Index unit = tile.firstUnit + vector * dot.lanes;
+    if (hasUnitEdge())
+      unit = min(unit, (units - 1) / dot.lanes * dot.lanes);
+    packets.push_back(compact->decode(tile.features.begin + feature, unit,
+                                      compact->getHighBytes(tag)));
+  }
+  for (int64_t step = 0; step < kCompactFeatures; step += dot.depth) {
+    auto operands = llvm::map_to_vector(packets, [&](ValueRange packet) {
+      return compact->getOperand(packet, step);
+    });
+    for (auto [operand, vector] : llvm::zip(operands, tile.vectors))
+      compact->storeOperand(operand, vector.at(feature + step, 0));
+    accumulate(sums, operands, firstInput + feature + step);
   }
 }
 
@@ -403,15 +413,14 @@ void MultiplyEmitter::emitRegisterTile(const WeightTile &tile, Index token,
 
   // Each register tile fetches its share of the tile ahead, so that memory and
   // arithmetic overlap however many tokens there are.
-  Index tokens = product.tokens.size(), done = token - product.tokens.begin;
+  Index done = token - product.tokens.begin;
   Index firstAhead = 0, aheadPerLoad = weights.getFeatureStride() * loadSpan;
   if (isStaged()) {
     tile.ahead.prefetchTile(getStoredDepth(), geometry.getTileUnits(),
-                            {done, done + rows}, tokens);
+                            {done, done + rows}, product.tokens.size());
   } else if (weights.getOrder() != Order::InOut) {
-    firstAhead =
-        toMemory(weights.getFeatureStride() * getStoredDepth()) * done / tokens;
-    aheadPerLoad = ceilDiv(toMemory(aheadPerLoad) * rows, tokens);
+    firstAhead = aheadPerToken * done;
+    aheadPerLoad = ceilDiv(aheadPerToken * rows * loadSpan, getStoredDepth());
   }
 
   Values sums(rows * vectors,

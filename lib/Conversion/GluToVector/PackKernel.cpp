@@ -96,7 +96,7 @@ private:
   void forEachStagedVector(Interval ownPanels, int64_t granule, VectorBody body,
                            function_ref<Value()> goesOn = nullptr);
   void packPanels(Interval ownPanels);
-  void encodePanels(Interval ownPanels, Value tag);
+  void packCompact(Interval ownPanels, Value tag);
   void expandPanels(Interval ownPanels);
 
   VectorBuilder &b;
@@ -176,26 +176,36 @@ void PackEmitter::packPanels(Interval ownPanels) {
       });
 }
 
-/// Changes the tag to the plain one if that fails.
-void PackEmitter::encodePanels(Interval ownPanels, Value tag) {
+/// Writes the form that `tag` says. If encoding fails, changes the stored tag
+/// to the plain one.
+void PackEmitter::packCompact(Interval ownPanels, Value tag) {
   CompactWeight compact(b, packed, widenForCompact(dot));
+  WeightView plain(b, packed, dot);
   Index limit = compact.getExceptionLimit(ownPanels.end);
   Pointer exception = b.allocateOnStack(1, b.getI64Type());
+  Value isEncoded = compact.isEncoded(tag);
   b.storeIndex(compact.getExceptionLimit(ownPanels.begin), exception);
-  auto hasRoom = [&] { return b.less(b.loadIndex(exception), limit); };
-  forEachStagedVector(
-      ownPanels, kCompactFeatures,
-      [&](Interval chunk, Index unit, const WeightView &staged) {
-        b.loop(chunk, kCompactFeatures, [&](Index feature) {
-          Index next =
-              compact.encode(staged.at(feature - chunk.begin, 0), feature, unit,
-                             tag, b.loadIndex(exception), limit);
-          b.storeIndex(next, exception);
+  auto goesOn = [&] {
+    return b.less(b.loadIndex(exception),
+                  b.select(isEncoded, limit, limit + 1));
+  };
+  auto encode = [&](Interval chunk, Index unit, const WeightView &staged) {
+    b.loop(chunk, kCompactFeatures, [&](Index feature) {
+      Index next = compact.encode(staged.at(feature - chunk.begin, 0), feature,
+                                  unit, tag, b.loadIndex(exception), limit);
+      b.storeIndex(next, exception);
+    });
+  };
+  auto write = [&](Interval chunk, Index unit, const WeightView &staged) {
+    b.when(
+        isEncoded, [&] { encode(chunk, unit, staged); },
+        [&] {
+          copySteps(b, chunk.size(), staged, plain.at(chunk.begin, unit));
         });
-      },
-      hasRoom);
+  };
+  forEachStagedVector(ownPanels, kCompactFeatures, write, goesOn);
   // Tasks that fail all write the same, and none reads it.
-  b.when(hasRoom(), nullptr, [&] { compact.storeTag(compact.getPlainTag()); });
+  b.when(goesOn(), nullptr, [&] { compact.storeTag(compact.getPlainTag()); });
 }
 
 void PackEmitter::expandPanels(Interval ownPanels) {
@@ -212,29 +222,30 @@ void PackEmitter::expandPanels(Interval ownPanels) {
         b.when(
             compact.isEncoded(tag),
             [&] {
-              b.forEachPiece({0, features}, kCompactFeatures,
-                             [&](Interval packet) {
-                               compact.storeOperands(
-                                   compact.decode(packet.begin, unit,
-                                                  compact.getHighBytes(tag)),
-                                   staged);
-                               copySteps(b, packet.size(), staged,
-                                         to.at(packet.begin, unit));
-                             });
+              b.forEachPiece(
+                  {0, features}, kCompactFeatures, [&](Interval packet) {
+                    KernelBuilder::Values decoded = compact.decode(
+                        packet.begin, unit, compact.getHighBytes(tag));
+                    for (int64_t step = 0; step < kCompactFeatures;
+                         step += dot.depth)
+                      compact.storeOperand(compact.getOperand(decoded, step),
+                                           staged.at(step, 0));
+                    copySteps(b, packet.size(), staged,
+                              to.at(packet.begin, unit));
+                  });
             },
             [&] { copySteps(b, features, from.at(0, unit), to.at(0, unit)); });
       });
 }
 
 void PackEmitter::emit() {
-  auto packAll = [&] {
-    emitTasks(panels, "pack_panels", [&](Interval own) { packPanels(own); });
-  };
+
   if (weight.layout.isCompact())
     return emitTasks(panels, "expand_panels",
                      [&](Interval own) { expandPanels(own); });
   if (!packed.layout.isCompact())
-    return packAll();
+    return emitTasks(panels, "pack_panels",
+                     [&](Interval own) { packPanels(own); });
   if (panels == 0)
     return;
 
@@ -243,10 +254,13 @@ void PackEmitter::emit() {
   CompactWeight compact(b, packed, widenForCompact(dot));
   outliner.emitOutlined(b, "choose_window",
                         [&] { compact.storeTag(compact.chooseTag(weight)); });
-  Value tag = compact.loadTag();
-  emitTasks(std::max<int64_t>(panels / kMinTaskPanels, 1), "encode_panels",
-            [&](Interval own) { encodePanels(own, tag); });
-  b.when(compact.isEncoded(compact.loadTag()), nullptr, packAll);
+  // A second round, with the plain tag, follows if the first has failed.
+  b.advance({0, 2}, [&](Index round) {
+    Value tag = compact.loadTag();
+    emitTasks(std::max<int64_t>(panels / kMinTaskPanels, 1), "pack_compact",
+              [&](Interval own) { packCompact(own, tag); });
+    return b.select(compact.isEncoded(compact.loadTag()), 2, round + 1);
+  });
 }
 
 void glu::emitPackKernel(VectorBuilder &b, PackOp op, const CpuTarget &target,
