@@ -9,6 +9,7 @@
 #include "../Common/KernelCalls.h"
 #include "../Common/Number.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 #include <numeric>
 
@@ -26,25 +27,34 @@ ExpertKernel::ExpertKernel(VectorBuilder &b, MoeOp op, Phases &phases)
       lanes(phases.getDot(0).lanes) {}
 
 SmallVector<Value> ExpertKernel::allocateScratch() {
-  return {
-      b.allocate(1, experts + 3, b.getI64Type()),
-      b.allocate(3, phases.getRows() + 1, b.getI64Type()),
-      b.allocate(phases.getTokens(), roundUp(outputs, lanes), b.getF32Type())};
+  // In a loop over tiles, only sizes that are dimensions have a known bound.
+  auto getShape = [&](Value shaped) {
+    return llvm::map_to_vector(
+        memref::getMixedSizes(b, op.getLoc(), shaped),
+        [&](OpFoldResult size) { return b.index(size); });
+  };
+  SmallVector<Index> tables = getShape(op.getExperts());
+  tables.push_back(4);
+  return {b.allocate(experts + 3, b.getI64Type()),
+          b.allocate(tables, b.getI64Type()),
+          b.allocate(getShape(op.getInit()), b.getF32Type())};
 }
 
 void ExpertKernel::emit(ValueRange scratch) {
   expertStarts = b.flatten(scratch[0]).origin;
   order = b.flatten(scratch[1]).origin;
-  batchStarts = order + (phases.getRows() + 1);
-  batchExperts = batchStarts + (phases.getRows() + 1);
+  batchExperts = order + phases.getRows();
+  batchStarts = batchExperts + phases.getRows();
   totals = Matrix::ofTokens(b, {scratch[2], Extent::PerElement});
 
   sortChoices();
   Index batches = cutIntoBatches();
   forEachToken([&](Index token) {
     Value zero = b.zero(VectorType::get(lanes, b.getF32Type()));
-    b.loop({0, outputs}, lanes,
-           [&](Index unit) { b.store(zero, totals.at(token, unit)); });
+    forEachVector(b, {0, outputs}, outputs, lanes,
+                  [&](Index unit, std::optional<Index> count) {
+                    b.store(zero, Run{totals.at(token, unit), 1, count});
+                  });
   });
   b.advance({0, batches}, [&](Index first) {
     Interval wave{first, findWaveEnd(first, batches)};
@@ -123,7 +133,9 @@ Index ExpertKernel::cutIntoBatches() {
     });
   };
   Index batches = b.index(b.loop({0, experts}, 1, b.value(0), append)[0]);
-  b.storeIndex(b.loadIndex(expertStarts + experts), batchStarts + batches);
+  b.when(b.less(0, batches), [&] {
+    b.storeIndex(b.loadIndex(expertStarts + experts), batchStarts + batches);
+  });
   return batches;
 }
 
@@ -217,7 +229,8 @@ void ExpertKernel::storeResult(Index token) {
   Matrix result = Matrix::ofTokens(b, {op.getInit(), Extent::PerElement});
   forEachVector(b, {0, outputs}, outputs, lanes,
                 [&](Index unit, std::optional<Index> count) {
-                  Number total(b, b.load(totals.at(token, unit), lanes));
+                  Number total(
+                      b, b.load(Run{totals.at(token, unit), 1, count}, lanes));
                   if (!result.getElementType().isF32())
                     total = total.to<arith::TruncFOp>(result.getElementType());
                   b.store(total, Run{result.at(token, unit),

@@ -80,11 +80,11 @@ SmallVector<Value> Phases::allocateScratch() {
   Index capacity = min(rows, getCapacity());
   for (auto [input, dot] : llvm::zip_equal(inputs, dots)) {
     scratch.push_back(
-        b.allocate(capacity, input.floatPitch,
+        b.allocate({capacity, input.floatPitch},
                    dot.isInteger() ? b.getF32Type() : dot.operandType));
     if (dot.isInteger())
       scratch.push_back(
-          b.allocate(capacity, input.recordPitch, b.getI32Type()));
+          b.allocate({capacity, input.recordPitch}, b.getI32Type()));
   }
   return scratch;
 }
@@ -283,7 +283,8 @@ void Phases::emitFinish(const Batch &batch, size_t stage, Interval ownRows,
     Run output;
     Value share;
     if (isLast && batch.routed) {
-      output.first = batch.routed->totals.at(locateRow(batch, result, row), 0);
+      output = {batch.routed->totals.at(locateRow(batch, result, row), 0), 1,
+                std::nullopt};
       share = b.widen(loadUniform(op.getRouting()->weights), b.getF32Type());
     } else if (isLast) {
       output = locate(result);
@@ -311,7 +312,7 @@ void Phases::emitFinish(const Batch &batch, size_t stage, Interval ownRows,
             b.store(b.widen(value, next.origin.getElementType()),
                     Run{next.at(row, unit), 1, count});
           } else if (share) {
-            Pointer total = output.first + unit;
+            Run total = advance(output);
             b.store(
                 fma(value, Number(b, share), Number(b, b.load(total, lanes))),
                 total);

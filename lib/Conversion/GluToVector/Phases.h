@@ -20,8 +20,7 @@ struct ExpertRows {
   /// The choices, sorted by expert, and how many a token has.
   Pointer order;
   Index choices;
-  /// The f32 sums of the experts' weighted results, with whole vectors in a
-  /// row.
+  /// The f32 sums of the experts' weighted results.
   Matrix totals;
 };
 

@@ -51,10 +51,11 @@ void VectorBuilder::storeIndex(Index index, Pointer to) {
   storeScalar(toInteger(index, to.getElementType()), to);
 }
 
-Value VectorBuilder::allocate(Index rows, Index columns, Type elementType) {
-  SmallVector<Value> sizes{value(rows), value(columns)};
-  auto type = MemRefType::get({ShapedType::kDynamic, ShapedType::kDynamic},
-                              elementType);
+Value VectorBuilder::allocate(ArrayRef<Index> shape, Type elementType) {
+  auto sizes =
+      llvm::map_to_vector(shape, [&](Index size) { return value(size); });
+  auto type = MemRefType::get(
+      SmallVector<int64_t>(shape.size(), ShapedType::kDynamic), elementType);
   return memref::AllocOp::create(*this, type, sizes,
                                  getI64IntegerAttr(kCacheLineBytes));
 }

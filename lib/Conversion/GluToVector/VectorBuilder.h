@@ -37,8 +37,8 @@ public:
   Index loadIndex(Pointer from);
   void storeIndex(Index index, Pointer to);
 
-  /// A matrix on the heap that starts at a cache line.
-  Value allocate(Index rows, Index columns, Type elementType);
+  /// Heap memory that starts at a cache line.
+  Value allocate(ArrayRef<Index> shape, Type elementType);
 
   Value load(Pointer from, int64_t length);
   void store(Value vector, Pointer to);

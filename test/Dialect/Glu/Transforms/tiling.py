@@ -52,13 +52,15 @@ uneven = write_matmul(draw(random, FORMATS["q8_0"], 25, 64), "out_in", 8)
 assert_refused(uneven, "a quantized weight to a dynamic size", preload, "--transform-interpreter")
 
 # A tile of a mixture has all the choices of its tokens, and its units of every expert.
-mixture = experts.Mixture((9,), 5, 3, width=32, hidden=64, outputs=20, routing="with_none")
+mixture = experts.Mixture((9,), 5, 3, width=32, hidden=64, outputs=20, dynamic=False)
+mixture.routing = "with_none"
 every_extent = tuple(experts.EXTENTS)
 for changes in [
     {"hidden_extras": every_extent, "epilogue_extras": every_extent, "packing": "gate_first"},
+    {"outputs": 23, "dynamic": True},
     {"format": FORMATS["q4_1"], "orders": ("in_out",) * 3},
 ]:
-    program, arguments, wanted = experts.write(mixture, dynamic=False, **changes)
+    program, arguments, wanted = experts.write(mixture, **changes)
     tiled = optimize(program, preload, "--transform-interpreter")
     assert tiled.count("scf.for") == 2, tiled
     np.testing.assert_allclose(run(tiled, arguments)[0], wanted, rtol=1e-4, atol=1e-4)
