@@ -14,11 +14,11 @@ PRODUCTS = {"aten::mm", "aten::addmm", "aten::bmm", "aten::convolution"}
 
 
 class SwiGLU(nn.Module):
-    def __init__(self, bias=False):
+    def __init__(self, bias=False, hidden=HIDDEN):
         super().__init__()
-        self.gate = nn.Linear(WIDTH, HIDDEN, bias)
-        self.value = nn.Linear(WIDTH, HIDDEN, bias)
-        self.down = nn.Linear(HIDDEN, WIDTH, bias)
+        self.gate = nn.Linear(WIDTH, hidden, bias)
+        self.value = nn.Linear(WIDTH, hidden, bias)
+        self.down = nn.Linear(hidden, WIDTH, bias)
         self.act = silu
         self.dropout = nn.Dropout(0.5)
         self.scales = [1.5]

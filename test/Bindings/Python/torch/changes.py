@@ -260,6 +260,22 @@ def test_frozen_state():
             check(model, reference, tokens(3, dtype=dtype), fused=True, tolerance=tolerance)
 
 
+def test_compact_weights():
+    """Large matrices are frozen in a layout that depends on their values."""
+    model, reference = fuse_beside_copy(SwiGLU(hidden=2100).bfloat16(), freeze=True)
+    assert all(layout.is_compact for layout in model.gate.weight.layouts)
+    x = tokens(dtype=torch.bfloat16)
+    check(model, reference, x, fused=True, tolerance=2e-2)
+    double_weight = torch.compile(lambda w: 2 * w, fullgraph=True, backend="aot_eager")
+    assert torch.equal(double_weight(model.gate.weight), 2 * reference.gate.weight)
+
+    # These are too far apart for it.
+    reference.gate.weight.data *= 2.0 ** torch.randint(-40, 0, reference.gate.weight.shape)
+    model.load_state_dict(reference.state_dict())
+    check(model, reference, x, fused=True, tolerance=2e-2)
+    assert all(torch.equal(model.state_dict()[k], v) for k, v in reference.state_dict().items())
+
+
 def test_frozen_writes():
     model = SwiGLU()
     held = model.gate.weight

@@ -1,6 +1,7 @@
 """Quantized matrices, as the operands of a `#glu.quantization`."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -9,8 +10,12 @@ from torch.nn.functional import pad
 
 from ._refusal import Refusal
 
-_MLIR_TYPES = {torch.float16: "f16", torch.bfloat16: "bf16", torch.int8: "i8"}
+_MLIR_TYPES = {torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16", torch.int8: "i8"}
 _GROUP = 32
+
+
+def tensor_type(shape: Sequence[int], dtype: torch.dtype) -> str:
+    return f"tensor<{'x'.join([*map(str, shape), _MLIR_TYPES[dtype]])}>"
 
 
 # An operator of its own, since Inductor's loops would leave out a last group that is short.
@@ -33,7 +38,7 @@ class Factor:
     dtype: torch.dtype = torch.float16
 
     def tensor_type(self, units: int, features: int) -> str:
-        return f"tensor<{units}x{math.ceil(features / self.group)}x{_MLIR_TYPES[self.dtype]}>"
+        return tensor_type([units, math.ceil(features / self.group)], self.dtype)
 
 
 @dataclass(frozen=True)

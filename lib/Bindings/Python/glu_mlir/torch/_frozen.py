@@ -68,7 +68,8 @@ class FrozenWeight(Tensor):
         return _panels.read(parts, self.layouts, self.shape) if self.layouts else parts[0]
 
     def load(self, values: Tensor) -> None:
-        _panels.write(self.parts(), self.layouts, values)
+        plain = values.read() if isinstance(values, FrozenWeight) else values
+        _panels.write(self.parts(), self.layouts, plain)
 
     def thaw(self) -> Tensor:
         """An ordinary tensor or parameter, with memory of its own."""

@@ -11,7 +11,7 @@ from ._frozen import FrozenWeight
 from ._panels import Layout, hold_everything
 from ._refusal import Refusal
 
-_PACK = re.compile(r"glu\.pack <(\w+)(?:, (\w+))?(?: as .*?)?>\(%(\w+) ")
+_PACK = re.compile(r"glu\.pack <(\w+)(?:, (\w+))?(?: as .*?)?>\(%(\w+) [^)]*\)( compact)?")
 
 
 class Packing:
@@ -24,13 +24,16 @@ class Packing:
         self.layouts: dict[int, tuple[Layout, ...]] = {}
         #: For each set of panels, its weight and its place among that weight's layouts.
         self.panels: list[tuple[int, int]] = []
-        for order, part, source in _PACK.findall(optimize(ir, "glu-pack").ir):
+        for order, part, source, compact in _PACK.findall(optimize(ir, "glu-pack").ir):
             index = int(source[3:]) - inputs if re.fullmatch(r"arg\d+", source) else -1
             if index < 0:
                 raise Refusal("it multiplies by a view of a weight")
             earlier = self.layouts.get(index, ())
             self.panels.append((index, len(earlier)))
-            self.layouts[index] = (*earlier, Layout(order, part or "whole"))
+            self.layouts[index] = (
+                *earlier,
+                Layout(order, part or "whole", is_compact=bool(compact)),
+            )
         if not (self.layouts and all(map(hold_everything, self.layouts.values()))):
             raise Refusal("it does not multiply by whole weights")
 

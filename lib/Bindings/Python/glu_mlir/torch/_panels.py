@@ -1,11 +1,14 @@
-"""Reads and writes a matrix, or a stack of them, in the `panels` layout of the glu dialect."""
+"""Reads and writes a matrix, or a stack of them, in the layouts that `glu.pack` makes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
+
+from .. import Function, compile
+from ._formats import tensor_type
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,8 @@ class Layout:
 
     order: str
     part: str
+    #: Whether it is packed as `compact`, which only the compiler can read.
+    is_compact: bool = field(default=False, kw_only=True)
 
     def select(self, weight: Tensor) -> Tensor:
         """A view of the matrix, as units by features."""
@@ -36,19 +41,48 @@ def hold_everything(layouts: Sequence[Layout]) -> bool:
     return is_one_order and parts in ({"whole"}, {"first_half", "second_half"}, {"even", "odd"})
 
 
+@cache
+def _compile_pack(layout: str, source: str, keyword: str, result: str) -> Function:
+    return compile(f"""func.func @main(%source: {source}) -> {result} {{
+      %empty = tensor.empty() : {result}
+      %packed = glu.pack <{layout}>(%source : {source}) {keyword}
+          outs(%empty : {result}) -> {result}
+      return %packed : {result}
+    }}""")
+
+
+def _pack(layout: str, source: Tensor, result: Tensor, keyword: str = "") -> None:
+    source_type, result_type = (tensor_type(each.shape, each.dtype) for each in (source, result))
+    _compile_pack(layout, source_type, keyword, result_type)(source, out=result)
+
+
+def _allocate_panels(compact: Tensor, units: int, features: int) -> Tensor:
+    *leading, _, width, depth = compact.shape
+    return compact.new_empty(*leading, -(-features // depth), width, depth)
+
+
+# An operator, so that torch.compile can trace a read.
+@torch.library.custom_op("glu_mlir::expand_panels", mutates_args=())
+def _expand(compact: Tensor, units: int, features: int) -> Tensor:
+    panels = _allocate_panels(compact, units, features)
+    _pack(f"compact of [{features}, {units}]", compact, panels)
+    return panels
+
+
+_expand.register_fake(_allocate_panels)
+
+
 def read(panels: Sequence[Tensor], layouts: Sequence[Layout], shape: Sequence[int]) -> Tensor:
     weight = panels[0].new_empty(shape)
     for each, layout in zip(panels, layouts, strict=True):
         matrix = layout.select(weight)
-        padded = each.transpose(-3, -2).flatten(-2).flatten(-3, -2)
-        matrix.copy_(padded[..., : matrix.shape[-2], : matrix.shape[-1]])
+        units, features = matrix.shape[-2:]
+        tiles = _expand(each, units, features) if layout.is_compact else each
+        matrix.copy_(tiles.transpose(-3, -2).flatten(-2).flatten(-3, -2)[..., :units, :features])
     return weight
 
 
-@torch.no_grad()
 def write(panels: Sequence[Tensor], layouts: Sequence[Layout], weight: Tensor) -> None:
+    source = weight.detach().to(panels[0])
     for each, layout in zip(panels, layouts, strict=True):
-        matrix, tiles = layout.select(weight), each.transpose(-3, -2)
-        units, features = tiles.shape[-4:-2].numel(), tiles.shape[-2:].numel()
-        padded = pad(matrix, (0, features - matrix.shape[-1], 0, units - matrix.shape[-2]))
-        tiles.copy_(padded.reshape(tiles.shape))
+        _pack(f"{layout.order}, {layout.part}", source, each, "compact" * layout.is_compact)
