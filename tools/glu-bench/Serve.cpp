@@ -52,6 +52,7 @@ static bool fromJSON(const json::Value &value, Setup &setup, json::Path path) {
          fields.map("weights", setup.weights) &&
          fields.map("program", setup.program) &&
          fields.map("prepare", setup.prepare) &&
+         fields.map("compact", setup.compact) &&
          fields.map("round_activations", setup.roundActivations) &&
          fields.map("target", setup.target);
 }

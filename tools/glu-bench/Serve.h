@@ -36,6 +36,8 @@ struct Setup {
   std::string program;
   /// Whether glu may pack the weights before the timing.
   bool prepare;
+  /// Whether it may pack floats into fewer bytes.
+  bool compact;
   /// Whether the inputs of quantized weights may be rounded to 8 bits.
   bool roundActivations;
   /// The CPU that glu compiles for.

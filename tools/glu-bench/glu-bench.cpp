@@ -113,6 +113,7 @@ private:
 
     CompileOptions options;
     options.prepareWeights = setup.prepare;
+    options.compactWeights = setup.compact;
     options.target = setup.target;
     if (setup.roundActivations)
       options.activations = Activations::Int8;

@@ -1,9 +1,9 @@
 """Times glu's kernels beside oneDNN, ONNX Runtime, ggml, OpenVINO, PyTorch and transformers.
 
 Writes results.md, results.json and results.png. Lists are separated by commas. With any of
---shape, --types, --threads, --tokens and --contestants, only the suite runs unless --parts
-says otherwise. A first run takes about twice as long as the next: torch.compile builds kernels
-for every cell, and keeps them in ~/.cache/glu-mlir.
+--shape, --types, --threads, --tokens, --contestants and --trained, only the suite runs unless
+--parts says otherwise. A first run takes about twice as long as the next: torch.compile builds
+kernels for every cell, and keeps them in ~/.cache/glu-mlir.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .arguments import block_shape, count, list_of, one_of
-from .contestants import AVX2, CONTESTANTS, GLU, PEERS
+from .contestants import AVX2, CONTESTANTS, DENSE, GLU, PEERS
 from .plan import CORES, FULL, MOST_STACK_BYTES, QUICK, Part
 from .problem import DTYPES
 from .race import Effort
@@ -54,7 +54,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--threads", type=list_of(thread_count), help="numbers, or all")
     add("--tokens", type=list_of(count))
     add_choices("--routings", {name: name for name in SKEWS})
-    add_choices("--contestants", {contestant.name: contestant for contestant in CONTESTANTS})
+    add_choices("--contestants", {each.name: each for each in (*CONTESTANTS, DENSE)})
+    add("--trained", action="store_true", help="SmolLM2's weights, tiled, instead of random ones")
     add("--avx2", action="store_true", help="hold every contestant to AVX2")
     add("--rounds", type=count, default=3, help="the fewest turns in a cell (%(default)s)")
     add("--seconds", type=float, default=0.4, help="for each contestant and cell (%(default)s)")

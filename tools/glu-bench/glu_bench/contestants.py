@@ -17,6 +17,7 @@ class Contestant:
     """A program among the built tools, or a module of `peers` if it starts with a dot."""
     orientation: Orientation = "out_in"
     prepare: bool = True
+    compact: bool = True
     gate: Gate = SWIGLU
     floats_only: bool = False
     dense_blocks: bool = True
@@ -45,6 +46,7 @@ class Contestant:
 
 
 GLU = Contestant("glu", "glu-bench", mixtures=True)
+DENSE = Contestant("glu-dense", GLU.worker, compact=False, floats_only=True, mixtures=True)
 IN_PLACE = (
     Contestant("glu-out-in", GLU.worker, "out_in", prepare=False, floats_only=True),
     Contestant("glu-in-out", GLU.worker, "in_out", prepare=False, floats_only=True),

@@ -4,7 +4,7 @@ import dataclasses
 import os
 from dataclasses import dataclass
 
-from .contestants import CONTESTANTS, GLU, Contestant
+from .contestants import CONTESTANTS, DENSE, GLU, Contestant
 from .gates import OTHER_GATES
 from .routing import SKEWS
 from .suite import (
@@ -39,6 +39,7 @@ class Part:
     tokens: tuple[int, ...]
     contestants: tuple[Contestant, ...]
     routings: tuple[str, ...] = tuple(SKEWS)
+    trained: bool = False
 
     @property
     def blocks(self) -> list[Block]:
@@ -72,6 +73,9 @@ FULL = {
     "suite": Part(SHAPES, TYPES, THREADS, TOKENS, CONTESTANTS),
     "experts": Part((QWEN3_30B_A3B, MIXTRAL), TYPES, THREADS, TOKENS, CONTESTANTS),
     BF16_IN_F32: Part(MAIN_SHAPE, (BF16_IN_F32,), THREADS, TOKENS, CONTESTANTS),
+    "compact": Part(
+        SHAPES, ("bf16", BF16_IN_F32), THREADS, (1, 2, 4, 8), (GLU, DENSE), trained=True
+    ),
     "weight-only": Part(MAIN_SHAPE, WEIGHT_ONLY_TYPES, THREADS, TOKENS, CONTESTANTS),
     "gates": Part(MAIN_SHAPE, FLOAT_TYPES, (1,), (1, 8, 32, 128), (GLU, *GATE_CONTESTANTS)),
     "f16": Part(MAIN_SHAPE, ("f16",), THREADS, TOKENS, F16_CONTESTANTS),
@@ -83,6 +87,7 @@ QUICK = {
     "suite": Part(((576, 1536), (2048, 8192)), TYPES, (1,), (1, 8, 128), CONTESTANTS),
     "experts": Part((QWEN3_30B_A3B,), ("bf16", "int4"), (1,), (1, 32), CONTESTANTS),
     BF16_IN_F32: dataclasses.replace(FULL[BF16_IN_F32], threads=(1,), tokens=(1, 32)),
+    "compact": dataclasses.replace(FULL["compact"], shapes=MAIN_SHAPE, threads=(1,), tokens=(1, 8)),
     "weight-only": dataclasses.replace(FULL["weight-only"], threads=(1,), tokens=(1, 32)),
     "gates": dataclasses.replace(FULL["gates"], types=("bf16",), tokens=(32,)),
     "f16": dataclasses.replace(FULL["f16"], threads=(1,), tokens=(1, 32)),

@@ -13,6 +13,7 @@ from .program import WEIGHT_NAMES
 from .quantized import QuantizedMatrix
 from .routing import Routings
 from .suite import Block, Orientation, Quantization, Shape
+from .trained import tile_layers
 
 DTYPES: dict[str, Any] = {"f32": np.float32, "bf16": ml_dtypes.bfloat16, "f16": np.float16}
 
@@ -46,7 +47,9 @@ def sample_rows(tokens: int) -> list[int]:
 class Problem:
     """The files hold bare elements, row by row. An input is the first rows of one file."""
 
-    def __init__(self, block: Block, token_counts: tuple[int, ...], folder: Path) -> None:
+    def __init__(
+        self, block: Block, token_counts: tuple[int, ...], folder: Path, trained: bool = False
+    ) -> None:
         self.block = block
         self.folder = folder
         self.input_path = folder / "input"
@@ -54,23 +57,28 @@ class Problem:
         self._expected: dict[Gate, Array] = {}
         random = np.random.default_rng(0)
 
-        def normal(shape: Shape, deviation: float, rounded_to: str) -> npt.NDArray[Any]:
+        def normal(shape: Shape, deviation: float) -> npt.NDArray[np.float32]:
             values = random.standard_normal(shape, dtype=np.float32)
             values *= deviation
-            values = values.astype(DTYPES[rounded_to], copy=False)
+            return values
+
+        def make_weight(name: str, shape: Shape) -> npt.NDArray[Any]:
+            # Scaled so that the activation sees values of about 1, as in a trained model.
+            deviation = shape[1] ** -0.5
+            values = tile_layers(name, shape, deviation) if trained else normal(shape, deviation)
+            value_type = "bf16" if block.has_bf16_values else block.input_type
+            values = values.astype(DTYPES[value_type], copy=False)
             return values.astype(DTYPES[block.input_type], copy=False)
 
-        # Scaled so that the activation sees values of about 1, as in a trained model.
-        value_type = "bf16" if block.has_bf16_values else block.input_type
         self._weights = {
-            name: normal(shape, shape[1] ** -0.5, value_type)
+            name: make_weight(name, shape)
             for name, shape in zip(WEIGHT_NAMES, block.file_shapes(), strict=True)
         }
         if quantization := block.quantization:
             self._quantized_paths = [
                 path for name in self._weights for path in self._quantize(name, quantization)
             ]
-        x = normal((max(token_counts), block.width), 1, block.input_type)
+        x = normal((max(token_counts), block.width), 1).astype(DTYPES[block.input_type])
         self.input_path.write_bytes(x.tobytes())
         sample = x[self._rows].astype(np.float64)
         self._gate_sums = project(sample, self._weights["gate"])

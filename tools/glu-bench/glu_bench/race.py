@@ -47,6 +47,7 @@ def setup(contestant: Contestant, block: Block, threads: int, layers: int = 1) -
         "threads": threads,
         "program": write_program(block, contestant.gate, contestant.orientation, layers),
         "prepare": contestant.prepare,
+        "compact": contestant.compact,
         "round_activations": block.operand_type == "int8",
         "target": contestant.target,
         "weights": [],

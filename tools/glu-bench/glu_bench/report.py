@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from statistics import geometric_mean
 
-from .contestants import CONTESTANTS, EAGER, GLU, IN_PLACE
+from .contestants import CONTESTANTS, DENSE, EAGER, GLU, IN_PLACE
 from .gates import OTHER_GATES
 from .results import Cell, Results
 from .suite import BF16_IN_F32
@@ -107,11 +107,33 @@ def in_place_summary(results: Results) -> str:
     )
 
 
+def compact_summary(results: Results) -> str:
+    gain = speedup_of(GLU.name, over=DENSE.name)
+    cells = [cell for cell in results.cells if gain(cell)]
+    counts = sorted({cell.tokens for cell in cells})
+    return table(
+        "Compact weights",
+        "The time with ordinary panels over that with compact ones, by the number of tokens.",
+        ["Type", "Threads", *map(str, counts), "Mean", "Worst"],
+        (
+            [
+                *key,
+                *(
+                    mean_and_worst([c for c in group if c.tokens == n], gain, ratio)[0]
+                    for n in counts
+                ),
+                *mean_and_worst(group, gain, ratio),
+            ]
+            for key, group in by_type_and_threads(cells).items()
+        ),
+    )
+
+
 def races(results: Results, part: str, title: str) -> str:
     cells = results.part(part)
     entered = {name for cell in cells for name in cell.entered}
     columns = [
-        *(time_column(c.name) for c in CONTESTANTS if c.name in entered),
+        *(time_column(c.name) for c in (*CONTESTANTS, DENSE) if c.name in entered),
         ("Roofline", lambda cell: duration(results.roofline_ms(cell))),
         share_column(results),
         ("Score", lambda cell: ratio(cell.score)),
@@ -217,6 +239,7 @@ def summary(results: Results) -> str:
         + scores(results, "experts", "Mixtures of experts")
         + scores(results, BF16_IN_F32, "f32 weights that hold bf16 values")
         + scores(results, "weight-only", "Quantized weights with float activations")
+        + compact_summary(results)
         + in_place_summary(results)
         + missing(results)
     )
@@ -231,6 +254,7 @@ def full_report(results: Results) -> str:
             races(results, "suite", "Every cell"),
             races(results, "experts", "Every cell with experts"),
             races(results, BF16_IN_F32, "Every cell with bf16 values in f32"),
+            races(results, "compact", "Every cell with compact weights"),
             races(results, "weight-only", "Every cell with float activations"),
             races(results, "f16", "f16"),
             gates(results),

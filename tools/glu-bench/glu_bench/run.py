@@ -41,7 +41,7 @@ class Runner:
 
     def _time_block(self, name: str, part: Part, block: Block) -> None:
         with tempfile.TemporaryDirectory(prefix="glu-bench-") as folder:
-            problem = Problem(block, part.tokens, Path(folder))
+            problem = Problem(block, part.tokens, Path(folder), part.trained)
             for threads in part.threads:
                 # Workers inherit this, so that all of them get the same cores.
                 os.sched_setaffinity(0, CORES[:threads])
