@@ -8,8 +8,10 @@
 
 #include "Dataflow.h"
 #include "Gather.h"
+#include "Sum.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::glu;
@@ -133,11 +135,85 @@ static std::optional<Contraction> labelChoices(Dataflow &flow,
   return routed && isGathered(flow, routed->weight) ? routed : std::nullopt;
 }
 
+/// The nearest source of `view` in which `axis` has several dimensions.
+static std::optional<View> findUnmerged(Dataflow &flow, const View &view,
+                                        Axis axis) {
+  for (const View &source : getSources(flow, view))
+    if (source.getDims(axis).size() > 1)
+      return source;
+  return std::nullopt;
+}
+
+/// The view of the `tensor.expand_shape` that alone reads `sums`.
+static std::optional<View> findExpanded(Dataflow &flow, const View &sums) {
+  auto uses = llvm::make_filter_range(sums.value.getUses(), readsElements);
+  if (!llvm::hasSingleElement(uses))
+    return std::nullopt;
+  auto expand = dyn_cast<tensor::ExpandShapeOp>(uses.begin()->getOwner());
+  if (!expand || !flow.isOriginal(expand) ||
+      expand->getBlock() != sums.value.getDefiningOp()->getBlock() ||
+      !startsFromZero(flow, sums))
+    return std::nullopt;
+  View expanded{expand, {}};
+  for (auto [axis, group] :
+       llvm::zip(sums.axes, expand.getReassociationIndices()))
+    expanded.axes.append(group.size(), axis);
+  return expanded;
+}
+
+/// Makes one of the dimensions of `axis` the innermost of the batch.
+static std::optional<View> joinBatch(View view, Axis axis, size_t which) {
+  int64_t dim = view.getDims(axis)[which];
+  if (view.run != 1 || view.isRepeated(Axis::Batch) || view.window ||
+      (view.has(Axis::Batch) && view.getDims(Axis::Batch).back() > dim))
+    return std::nullopt;
+  view.axes[dim] = Axis::Batch;
+  return view;
+}
+
+/// PyTorch's `einsum` merges the choices with their `lookalike` into one
+/// dimension of a `batch_matmul`. The reshapes around that tell them apart.
+static std::optional<Contraction>
+unmergeChoices(Dataflow &flow, const Contraction &merged, Axis lookalike) {
+  if (merged.result.has(Axis::Token))
+    return std::nullopt;
+  bool isUp = lookalike == Axis::Unit;
+  std::optional<View> weight = findUnmerged(flow, merged.weight, lookalike);
+  std::optional<View> other = isUp
+                                  ? findExpanded(flow, merged.result)
+                                  : findUnmerged(flow, merged.input, lookalike);
+  if (!weight || !other || weight->getSize(lookalike) < 1 ||
+      weight->getSizes(lookalike) != other->getSizes(lookalike))
+    return std::nullopt;
+
+  for (auto [which, choices] : llvm::enumerate(weight->getSizes(lookalike))) {
+    std::optional<View> matrices = joinBatch(*weight, lookalike, which);
+    std::optional<View> rows = joinBatch(*other, lookalike, which);
+    if (!matrices || !rows || !isGathered(flow, *matrices))
+      continue;
+    Contraction routed = merged;
+    routed.weight = *matrices;
+    (isUp ? routed.result : routed.input) = *rows;
+    if (!isUp)
+      routed.result.run = choices;
+    else if (routed.input.has(Axis::Batch))
+      routed.input.run *= choices;
+    else
+      routed.input.repeats.set(llvm::to_underlying(Axis::Batch));
+    return routed;
+  }
+  return std::nullopt;
+}
+
 std::optional<Contraction> Contraction::matchCombining(Dataflow &flow,
                                                        Operation *candidate,
                                                        unsigned weightOperand) {
-  return labelChoices(flow, cast<linalg::LinalgOp>(candidate), weightOperand,
-                      Axis::Feature);
+  auto op = cast<linalg::LinalgOp>(candidate);
+  if (auto routed = labelChoices(flow, op, weightOperand, Axis::Feature))
+    return routed;
+  std::optional<Contraction> batched =
+      labelLoops(flow, op, weightOperand, Axis::Batch);
+  return batched ? unmergeChoices(flow, *batched, Axis::Feature) : std::nullopt;
 }
 
 std::optional<Contraction> Contraction::match(Dataflow &flow,
@@ -148,8 +224,15 @@ std::optional<Contraction> Contraction::match(Dataflow &flow,
     return routed;
   std::optional<Contraction> batched =
       labelLoops(flow, op, weightOperand, Axis::Batch);
-  if (!batched || batched->getMatrix(flow, std::nullopt).has(Axis::Batch))
-    return batched;
+  if (!batched)
+    return std::nullopt;
+  if (auto routed = unmergeChoices(flow, *batched, Axis::Unit))
+    return routed;
+  if (batched->getMatrix(flow, std::nullopt).has(Axis::Batch)) {
+    // A batch is sliced, and upstream takes no slice of an empty dimension.
+    bool isEmpty = llvm::is_contained(getLoopSizes(op), 0);
+    return isEmpty ? std::nullopt : batched;
+  }
   // One weight serves the whole batch, which is therefore more tokens.
   std::optional<Contraction> plain =
       labelLoops(flow, op, weightOperand, Axis::Token);
@@ -159,7 +242,9 @@ std::optional<Contraction> Contraction::match(Dataflow &flow,
   return plain;
 }
 
-Value Contraction::getAccumulator() const { return op->getOperand(2); }
+Value Contraction::getAccumulator() const {
+  return result.value == op->getResult(0) ? op->getOperand(2) : nullptr;
+}
 
 SmallVector<View> Contraction::getInputSources(Dataflow &flow) const {
   SmallVector<View> sources = getSources(flow, input);

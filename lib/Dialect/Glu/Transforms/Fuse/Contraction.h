@@ -15,8 +15,9 @@ namespace mlir::glu {
 /// name, with one operand taken as the tokens and the other as the weight.
 struct Contraction {
   Operation *op;
-  /// Views of the op's own result and operands. They have a batch only if the
-  /// weight really differs along it.
+  /// Views of the op's result and operands, or of their reshapes if only those
+  /// show a token's choices. They have a batch only if the weight really
+  /// differs along it.
   View result, input, weight;
 
   /// Whether `op` multiplies two float tensors and sums the products.
@@ -34,6 +35,7 @@ struct Contraction {
   static std::optional<Contraction>
   matchCombining(Dataflow &flow, Operation *candidate, unsigned weightOperand);
 
+  /// Null if `result` is a reshape; the sums then start from zero.
   Value getAccumulator() const;
 
   /// The tensors that can serve as the input, from the operand backwards.

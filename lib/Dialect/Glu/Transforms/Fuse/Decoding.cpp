@@ -21,8 +21,9 @@ namespace {
 /// Matches a matrix on the assumption that a byte has `perByte` codes.
 class DecodingMatcher {
 public:
-  DecodingMatcher(Dataflow &flow, const View &matrix, int64_t perByte)
-      : flow(flow), matrix(matrix), perByte(perByte),
+  DecodingMatcher(Dataflow &flow, const View &matrix, int64_t perByte,
+                  Lookup *lookup)
+      : flow(flow), matrix(matrix), lookup(lookup), perByte(perByte),
         units(matrix.window ? matrix.window->count
                             : matrix.getSize(Axis::Unit)),
         features(matrix.getSize(Axis::Feature)),
@@ -37,6 +38,7 @@ private:
 
   Dataflow &flow;
   const View &matrix;
+  Lookup *lookup;
   int64_t perByte, units, features;
   std::unique_ptr<Formula> formula;
 };
@@ -44,11 +46,11 @@ private:
 
 /// The weight whose code is at `place` in its byte.
 Value DecodingMatcher::traceWeight(int64_t place) {
-  SmallVector<Position> indices = locate(matrix, /*areRows=*/false);
+  SmallVector<Position> indices = locate(matrix, /*areRows=*/lookup);
   glu::place(matrix, Axis::Feature,
              Position(Axis::Feature, features / perByte) * perByte + place,
              indices);
-  return traceElement(flow, *formula, matrix.value, indices);
+  return traceElement(flow, *formula, matrix.value, indices, lookup);
 }
 
 /// Whether `read` is of a matrix of integers, other than a mask.
@@ -104,13 +106,19 @@ Decoding DecodingMatcher::describe(Value byte, const Terms &terms) {
   auto quantization = QuantizationAttr::get(
       context, terms.codes.type, factors, perByte, terms.codes.zero,
       terms.codes.table, matrix.getElementType());
-  return {quantization, matrix.getSize(Axis::Batch), units,
-          features,     std::move(formula),          operands};
+  return {quantization,
+          lookup ? lookup->count : matrix.getSize(Axis::Batch),
+          units,
+          features,
+          std::move(formula),
+          operands};
 }
 
 DecodingFinding DecodingMatcher::run() {
   if (features <= 0 || units <= 0 || features % perByte != 0)
     return {};
+  if (lookup)
+    *lookup = {};
   SmallVector<Value, 2> weights;
   for (int64_t place : llvm::seq(perByte))
     if (!weights.emplace_back(traceWeight(place)))
@@ -118,6 +126,14 @@ DecodingFinding DecodingMatcher::run() {
   if (llvm::none_of(formula->getReads(), [&](const Read &read) {
         return resemblesCodes(read, units);
       }))
+    return {};
+
+  auto variesByRow = [&](Value input) {
+    return formula->getRead(input)->variesWith(Axis::Token);
+  };
+  if (lookup &&
+      (!lookup->index ||
+       llvm::any_of(Formula::getInputs(weights.front()), variesByRow)))
     return {};
 
   OrObstacle<Value> found = findByte(weights.front());
@@ -153,15 +169,17 @@ DecodingFinding DecodingMatcher::run() {
   return {describe(*byte, terms.front()), std::nullopt};
 }
 
-DecodingFinding glu::matchDecoding(Dataflow &flow, const View &matrix) {
+DecodingFinding glu::matchDecoding(Dataflow &flow, const View &matrix,
+                                   Lookup *lookup) {
   Operation *op = matrix.value.getDefiningOp();
   if (!op || op->getNumOperands() == 0 ||
       !isKernelType(matrix.getElementType()) ||
-      ShapedType::isDynamicShape(matrix.getShape()))
+      (!lookup && ShapedType::isDynamicShape(matrix.getShape())))
     return {};
   // Pairs come first, as their unpacked bytes would pass for single codes.
-  DecodingFinding pairs = DecodingMatcher(flow, matrix, /*perByte=*/2).run();
+  DecodingFinding pairs =
+      DecodingMatcher(flow, matrix, /*perByte=*/2, lookup).run();
   if (pairs.decoding || pairs.obstacle)
     return pairs;
-  return DecodingMatcher(flow, matrix, /*perByte=*/1).run();
+  return DecodingMatcher(flow, matrix, /*perByte=*/1, lookup).run();
 }

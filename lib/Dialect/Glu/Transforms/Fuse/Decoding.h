@@ -30,8 +30,10 @@ struct DecodingFinding {
   std::optional<Obstacle> obstacle;
 };
 
-/// Only reads. `matrix` is the view of a weight.
-DecodingFinding matchDecoding(Dataflow &flow, const View &matrix);
+/// Only reads. `matrix` is the view of a weight. With `lookup`, its codes and
+/// factors must be gathered, and the decoding is that of their stacks.
+DecodingFinding matchDecoding(Dataflow &flow, const View &matrix,
+                              Lookup *lookup = nullptr);
 
 /// The tensors of the codes and of each factor. Each has one dimension for the
 /// batch, if there is one, and one each for units and features. All are in one

@@ -409,7 +409,13 @@ Value ElementTracer::trace(Value value, ArrayRef<Position> indices,
   llvm::SaveAndRestore deeper(depth, depth + 1);
   Read read{value, Indices(indices)};
   bool isStack = lookup && !scope.owner && read.variesWith(Axis::Batch);
-  if (!isStack && depth <= kMaxDepth && ++steps <= kMaxSteps)
+  // `embedding` gathers from a stack whose matrices are flattened.
+  bool isFlattened =
+      value.getDefiningOp<tensor::CollapseShapeOp>() &&
+      llvm::any_of(indices, [](const Position &index) {
+        return index.variesWith(Axis::Unit) && index.variesWith(Axis::Feature);
+      });
+  if ((!isStack || isFlattened) && depth <= kMaxDepth && ++steps <= kMaxSteps)
     scalar = value.getDefiningOp()
                  ? traceOp(value.getDefiningOp(), indices, scope)
                  : traceArgument(cast<BlockArgument>(value), indices, scope);

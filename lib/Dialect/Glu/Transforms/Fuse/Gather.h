@@ -7,7 +7,7 @@
 #ifndef GLU_LIB_DIALECT_GLU_TRANSFORMS_FUSE_GATHER_H
 #define GLU_LIB_DIALECT_GLU_TRANSFORMS_FUSE_GATHER_H
 
-#include "Formula.h"
+#include "Decoding.h"
 
 namespace mlir::glu {
 
@@ -19,14 +19,20 @@ struct Gather {
   /// If set, a value of the formula: where it is false, a row is all NaN. That
   /// is what `jnp.take` makes of an index out of range.
   Value isValid;
+  /// In place of `stack`, if a matrix is decoded from gathered codes.
+  std::optional<Decoding> decoding;
 };
 
 /// Only reads. What depends on the row is written into `formula`.
 std::optional<Gather> matchGather(Dataflow &flow, Formula &formula,
                                   const View &rows);
 
-/// Whether `rows` is a gather.
+/// Whether each batch of `rows` comes from a stack's entry, as the whole of it
+/// or with arithmetic, at an index known only at run time.
 bool isGathered(Dataflow &flow, const View &rows);
+
+/// If `matrices` are gathered, the size that `glu.moe` is not raised with.
+std::optional<Obstacle> checkGatherSizes(Dataflow &flow, const View &matrices);
 
 } // namespace mlir::glu
 

@@ -36,8 +36,9 @@ static SmallVector<View> guessViews(Value exit, const View &sums) {
 
 static void addStage(Dataflow &flow, Match &match, Stage stage,
                      const Cone &cone) {
-  for (const View &weight : stage.weights)
-    match.decodings.push_back(matchDecoding(flow, weight));
+  if (!match.mixture)
+    for (const View &weight : stage.weights)
+      match.decodings.push_back(matchDecoding(flow, weight));
   Operation *last = stage.result.value.getDefiningOp();
   match.covered.append(cone.ops.begin(), llvm::find(cone.ops, last));
   match.covered.push_back(last);
@@ -67,9 +68,11 @@ traceLongest(Dataflow &flow, const Cone &cone,
 }
 
 static Match startMatch(Dataflow &flow, const Contraction &up) {
-  return {up.op->getLoc(),
-          pickSource(up.getInputSources(flow),
-                     {{Axis::Batch, Axis::Token, Axis::Feature}})};
+  Match match{up.op->getLoc(),
+              pickSource(up.getInputSources(flow),
+                         {{Axis::Batch, Axis::Token, Axis::Feature}})};
+  match.routingObstacle = checkGatherSizes(flow, up.weight);
+  return match;
 }
 
 /// Names the user that ended `cone`. Beside a contraction, which may well be
@@ -154,11 +157,13 @@ static OrObstacle<Stage> traceChoices(Dataflow &flow, const Cone &tail,
 /// Makes `match` a mixture of the two stages, or notes why not.
 static bool route(Dataflow &flow, Match &match, Stage &up, Stage &last) {
   OrObstacle<Mixture> found = matchMixture(flow, match.input, up, last);
-  if (auto *mixture = std::get_if<Mixture>(&found))
-    match.mixture = std::move(*mixture);
-  else
-    match.routingObstacle = std::get<Obstacle>(found);
-  return match.mixture.has_value();
+  if (auto *obstacle = std::get_if<Obstacle>(&found)) {
+    match.routingObstacle = *obstacle;
+    return false;
+  }
+  match.mixture = std::move(std::get<Mixture>(found));
+  match.decodings = std::move(match.mixture->decodings);
+  return true;
 }
 
 /// Completes `match` with `up`, `down` and what follows it. If the matrices are

@@ -59,10 +59,12 @@ private:
   Stage &hidden, &last;
   int64_t choices;
   std::unique_ptr<Formula> formula;
-  /// That of the down projection, with the asserts of all.
-  Gather routing;
+  /// Those of the down projection, with the asserts of all.
+  Lookup lookup;
+  Value isValid;
   /// What takes the place of each weight, and then of each extra.
   SmallVector<View> operands;
+  SmallVector<DecodingFinding, 0> decodings;
   SmallVector<Extent> extents;
 };
 } // namespace
@@ -92,15 +94,15 @@ static bool spreadsNaN(Value output) {
 /// Where the down projection's matrix is NaN, it does not matter what the other
 /// gathers hold.
 bool MixtureMatcher::hasSameExperts(const Gather &gather) const {
-  return gather.lookup.index == routing.lookup.index &&
-         gather.lookup.count == routing.lookup.count &&
-         (!gather.isValid || gather.isValid == routing.isValid);
+  return gather.lookup.index == lookup.index &&
+         gather.lookup.count == lookup.count &&
+         (!gather.isValid || gather.isValid == isValid);
 }
 
 void MixtureMatcher::accept(const Gather &gather) {
   operands.push_back(gather.stack);
-  routing.lookup.conditions.append(gather.lookup.conditions);
-  routing.lookup.asserters.append(gather.lookup.asserters);
+  lookup.conditions.append(gather.lookup.conditions);
+  lookup.asserters.append(gather.lookup.asserters);
 }
 
 std::optional<Obstacle> MixtureMatcher::matchMatrices() {
@@ -108,18 +110,23 @@ std::optional<Obstacle> MixtureMatcher::matchMatrices() {
   for (const View &weight : llvm::concat<View>(hidden.weights, last.weights)) {
     std::optional<Gather> gather = matchGather(flow, *formula, weight);
     if (!gather)
-      return Obstacle{"a matrix is not gathered from a stack, as others are",
+      return Obstacle{"a matrix is not gathered from a stack of matrices",
                       weight.value.getLoc()};
-    gathers.push_back(*gather);
+    gathers.push_back(std::move(*gather));
   }
-  routing = gathers.back();
-  for (const Gather &gather : gathers) {
+  lookup = gathers.back().lookup;
+  isValid = gathers.back().isValid;
+  for (Gather &gather : gathers) {
     if (!hasSameExperts(gather))
-      return Obstacle{gather.lookup.count == routing.lookup.count
+      return Obstacle{gather.lookup.count == lookup.count
                           ? "the matrices are gathered with different indices"
                           : "the stacks hold different numbers of experts",
                       gather.stack.value.getLoc()};
     accept(gather);
+    decodings.push_back(
+        gather.decoding
+            ? DecodingFinding{std::move(gather.decoding), std::nullopt}
+            : matchDecoding(flow, gather.stack));
   }
   return std::nullopt;
 }
@@ -204,8 +211,8 @@ std::optional<Mask> MixtureMatcher::findSentinel(Value weight) {
                        weight.getDefiningOp()))
     weight = weight.getDefiningOp()->getOperand(0);
   std::optional<Mask> mask = weight ? matchMask(weight) : std::nullopt;
-  if (!mask || Formula::getInputs(mask->condition) !=
-                   Formula::getInputs(routing.lookup.index))
+  if (!mask ||
+      Formula::getInputs(mask->condition) != Formula::getInputs(lookup.index))
     return std::nullopt;
   return mask;
 }
@@ -222,19 +229,19 @@ Value MixtureMatcher::select(const Mask &mask, Value kept,
 std::pair<Value, Value>
 MixtureMatcher::describeRoute(const WeightedOutput &split) {
   Builder b(split.output.getContext());
-  Value expert = routing.lookup.index;
+  Value expert = lookup.index;
   if (auto cast = expert.getDefiningOp<arith::IndexCastOp>();
       cast && (cast.getIn().getType().isInteger(32) ||
                cast.getIn().getType().isInteger(64)))
     expert = cast.getIn();
   else
     expert = formula->create<arith::IndexCastOp>(b.getI64Type(), expert);
-  TypedAttr none = b.getIntegerAttr(expert.getType(), routing.lookup.count);
+  TypedAttr none = b.getIntegerAttr(expert.getType(), lookup.count);
   Value weight = split.weight ? readRow(split.weight)
                               : formula->getConstant(b.getF32FloatAttr(1));
 
-  if (routing.isValid) {
-    weight = select({routing.isValid, nullptr, true}, weight,
+  if (isValid) {
+    weight = select({isValid, nullptr, true}, weight,
                     b.getF32FloatAttr(std::numeric_limits<float>::quiet_NaN()));
   } else if (split.weight) {
     if (std::optional<Mask> sentinel = findSentinel(split.weight))
@@ -247,7 +254,7 @@ MixtureMatcher::describeRoute(const WeightedOutput &split) {
   }
   // The op fails on a negative index, where the program's assert would have.
   for (Value condition :
-       llvm::SetVector<Value>(llvm::from_range, routing.lookup.conditions))
+       llvm::SetVector<Value>(llvm::from_range, lookup.conditions))
     expert = select({condition, nullptr, true}, expert,
                     b.getIntegerAttr(expert.getType(), -1));
   if (auto widened = weight.getDefiningOp<arith::ExtFOp>();
@@ -297,7 +304,7 @@ OrObstacle<Mixture> MixtureMatcher::run(const View &input) {
                     input.value.getLoc()};
 
   WeightedOutput split = splitOutput();
-  if (routing.isValid && !spreadsNaN(split.output))
+  if (isValid && !spreadsNaN(split.output))
     return Obstacle{"the epilogue may hide the NaN of an index out of range",
                     loc};
   SmallVector<const View *> extras =
@@ -319,13 +326,14 @@ OrObstacle<Mixture> MixtureMatcher::run(const View &input) {
                                     last.extras),
                  operands))
     view = operand;
-  return Mixture{routing.lookup.count,
+  return Mixture{lookup.count,
                  choices,
                  std::move(formula),
                  expert,
                  weight,
+                 std::move(decodings),
                  extents,
-                 llvm::to_vector(routing.lookup.asserters)};
+                 llvm::to_vector(lookup.asserters)};
 }
 
 OrObstacle<Mixture> glu::matchMixture(Dataflow &flow, const View &input,

@@ -7,8 +7,7 @@
 #ifndef GLU_LIB_DIALECT_GLU_TRANSFORMS_FUSE_MIXTURE_H
 #define GLU_LIB_DIALECT_GLU_TRANSFORMS_FUSE_MIXTURE_H
 
-#include "Formula.h"
-#include "Stage.h"
+#include "Decoding.h"
 
 namespace mlir::glu {
 
@@ -20,6 +19,8 @@ struct Mixture {
   /// Values of the formula: a row's operands of `route`. All that they read has
   /// a view.
   Value expert, weight;
+  /// For each weight of each stage.
+  SmallVector<DecodingFinding, 0> decodings;
   /// For each extra of each stage.
   SmallVector<Extent> extents;
   /// Gathers whose asserts have become a part of `expert`.

@@ -107,7 +107,9 @@ Value Tracer::traceSum(const Contraction &contraction, const View &view,
   Value sum = getLeaf(contraction.getMatrix(flow, view.window), /*isSum=*/true);
   View accumulator = view;
   accumulator.value = contraction.getAccumulator();
-  Value start = sum ? trace(accumulator, frame) : nullptr;
+  if (!sum || !accumulator.value)
+    return sum;
+  Value start = trace(accumulator, frame);
   if (!start)
     return nullptr;
   if (matchPattern(start, m_AnyZeroFloat()))
@@ -211,7 +213,7 @@ Value Tracer::traceOnce(const View &view, Frame &frame) {
     return trace(passed, *frame.caller);
   }
   for (const Contraction &contraction : contractions)
-    if (contraction.op == op)
+    if (contraction.result.value == view.value)
       return traceSum(contraction, view, frame);
   if (combiner && combiner->op == op)
     return traceBody(cast<linalg::LinalgOp>(op), combiner->steps,

@@ -66,8 +66,10 @@ std::optional<Sum> Sum::match(Operation *op) {
     if (llvm::none_of(step.getResults(),
                       [&](Value x) { return needed.contains(x); }))
       continue;
-    if (!isArithmetic(&step) &&
-        !isa<arith::ConstantOp, arith::IndexCastOp>(step))
+    if (!isa<arith::ConstantOp>(step) &&
+        !(step.hasTrait<OpTrait::Elementwise>() && isPure(&step) &&
+          step.getNumResults() == 1 &&
+          step.getResult(0).getType().isIntOrIndexOrFloat()))
       return std::nullopt;
     needed.insert_range(step.getOperands());
     sum.steps.push_back(&step);
@@ -94,12 +96,9 @@ Value glu::skipRounding(Value sums) {
       !llvm::all_of(op.getIndexingMapsArray(),
                     std::mem_fn(&AffineMap::isIdentity)))
     return sums;
-  auto rounding = op.getBlock()
-                      ->getTerminator()
-                      ->getOperand(0)
-                      .getDefiningOp<arith::TruncFOp>();
-  return rounding && !rounding.getRoundingmode() &&
-                 rounding.getIn() == op.getMatchingBlockArgument(&use)
-             ? op->getResult(0)
-             : sums;
+  Value yielded = op.getBlock()->getTerminator()->getOperand(0);
+  if (auto rounding = yielded.getDefiningOp<arith::TruncFOp>();
+      rounding && !rounding.getRoundingmode())
+    yielded = rounding.getIn();
+  return yielded == op.getMatchingBlockArgument(&use) ? op->getResult(0) : sums;
 }

@@ -27,8 +27,8 @@ struct Sum {
 /// Whether the linalg op that defines `result` starts from zeros.
 bool startsFromZero(Dataflow &flow, const View &result);
 
-/// The result of the only op that reads `sums`, if that just rounds them to a
-/// type that glu ops take. Otherwise `sums`.
+/// The result of the only op that reads `sums`, if that just copies them or
+/// rounds them to a type that glu ops take. Otherwise `sums`.
 Value skipRounding(Value sums);
 
 } // namespace mlir::glu
