@@ -21,13 +21,19 @@ static double countBitsPerUnit(const Weight &weight) {
   return bits;
 }
 
-/// Fails if a weight has a dynamic size.
-static LogicalResult addBlock(BlockOpInterface block, int64_t tokens,
-                              Activations activations, Workload &workload) {
+/// A dense block is one expert that every token chooses.
+static ExpertUse getDenseUse(BlockOpInterface block, int64_t tokens) {
   ArrayRef<int64_t> leadingDims = block.getInputType().getShape().drop_back();
   if (ShapedType::isStaticShape(leadingDims))
     tokens = ShapedType::getNumElements(leadingDims);
+  return {/*touched=*/1, /*choices=*/tokens};
+}
 
+/// Fails if a weight has a dynamic size.
+static LogicalResult addBlock(BlockOpInterface block, ExpertUse use,
+                              Activations activations, Workload &workload) {
+  if (block.getRouting())
+    workload.expertsTouched += use.touched;
   bool mayRound = activations == Activations::Int8 ||
                   block->hasAttr(BlockOpInterface::kInt8ActivationsAttr);
   Type inputType = block.getInputType().getElementType();
@@ -37,8 +43,9 @@ static LogicalResult addBlock(BlockOpInterface block, int64_t tokens,
       int64_t units = weight.getStaticUnits();
       if (!ShapedType::isStaticShape({features, units}))
         return failure();
-      workload.weightBytes += countBitsPerUnit(weight) * units / 8;
-      double operations = 2.0 * features * units * tokens;
+      workload.weightBytes +=
+          countBitsPerUnit(weight) * units * use.touched / 8;
+      double operations = 2.0 * features * units * use.choices;
       if (mayRound && weight.getQuantization())
         workload.int8Operations += operations;
       else if (inputType.isBF16() && weight.getElementType().isBF16())
@@ -51,11 +58,15 @@ static LogicalResult addBlock(BlockOpInterface block, int64_t tokens,
   return success();
 }
 
-std::optional<Workload> glu::countWorkload(Operation *root, int64_t tokens,
-                                           Activations activations) {
+std::optional<Workload>
+glu::countWorkload(Operation *root, int64_t tokens, Activations activations,
+                   function_ref<std::optional<ExpertUse>(Operation *)> getUse) {
   Workload workload;
   WalkResult result = root->walk([&](BlockOpInterface block) {
-    return WalkResult(addBlock(block, tokens, activations, workload));
+    std::optional<ExpertUse> use =
+        block.getRouting() ? getUse(block) : getDenseUse(block, tokens);
+    return WalkResult(use ? addBlock(block, *use, activations, workload)
+                          : failure());
   });
   if (result.wasInterrupted() || workload.weightBytes == 0)
     return std::nullopt;

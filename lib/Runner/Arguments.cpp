@@ -6,6 +6,7 @@
 
 #include "glu/Runner/Arguments.h"
 
+#include "Routings.h"
 #include "glu/Runner/Files.h"
 #include "glu/Tensor/Errors.h"
 #include "glu/Tensor/Npy.h"
@@ -78,10 +79,23 @@ public:
         return llvm::createFileError(path, std::move(error));
     if (Error error = loadRest())
       return error;
-    return llvm::map_to_vector(tensors, [](auto &tensor) { return *tensor; });
+    if (!randomArguments.empty())
+      for (const RoutingArgument &routing :
+           RoutingArgument::findAll(entry, getTensors()))
+        if (Error error = makeRandom(routing))
+          return error;
+    return getTensors();
   }
 
 private:
+  SmallVector<HostTensor> getTensors() const {
+    return llvm::map_to_vector(tensors, [](auto &tensor) { return *tensor; });
+  }
+
+  uint64_t getSeed(unsigned index) const {
+    return *sources.seed * tensors.size() + index;
+  }
+
   StringAttr getGivenName(unsigned index) {
     return entry.getArgAttrOfType<StringAttr>(index, kArgumentNameAttr);
   }
@@ -132,10 +146,13 @@ private:
     return Error::success();
   }
 
-  Error makeRandom(unsigned index) {
+  /// `lastSize` is for a last dimension that is dynamic.
+  Error makeRandom(unsigned index, int64_t lastSize) {
     BlockArgument argument = entry.getArgument(index);
     RankedTensorType type = getTensorType(argument.getType());
     auto shape = llvm::to_vector(type.getShape());
+    if (!shape.empty() && ShapedType::isDynamic(shape.back()))
+      shape.back() = lastSize;
     llvm::replace(shape, ShapedType::kDynamic, sources.dynamicSize);
     if (Error error = HostTensor::allocate(type.clone(shape), placement)
                           .moveInto(tensors[index]))
@@ -143,8 +160,21 @@ private:
     // The largest size bounds the fan-in, so a sum does not outgrow its terms.
     double deviation =
         isWeight(argument) ? 1 / std::sqrt(*llvm::max_element(shape)) : 1;
-    fillRandom(*tensors[index], *sources.seed * tensors.size() + index,
-               deviation);
+    fillRandom(*tensors[index], getSeed(index), deviation);
+    randomArguments.insert(index);
+    return Error::success();
+  }
+
+  Error makeRandom(const RoutingArgument &routing) {
+    auto isRandom = [&](unsigned index) {
+      return randomArguments.contains(index);
+    };
+    if (llvm::all_of(routing.getPerChoiceArguments(), isRandom))
+      for (unsigned index : routing.getPerChoiceArguments())
+        if (Error error = makeRandom(index, routing.getDefaultChoices()))
+          return error;
+    if (unsigned index = routing.getPosition(); isRandom(index))
+      routing.fillRandom(*tensors[index], getSeed(index));
     return Error::success();
   }
 
@@ -177,7 +207,7 @@ private:
                        entry.getName(), missing.size(),
                        sources.inputFiles.size());
     for (auto [position, index] : llvm::enumerate(missing))
-      if (Error error = random ? makeRandom(index)
+      if (Error error = random ? makeRandom(index, sources.dynamicSize)
                                : loadInput(index, sources.inputFiles[position]))
         return error;
     return Error::success();
@@ -187,6 +217,7 @@ private:
   const ArgumentSources &sources;
   Buffer::Placement placement;
   SmallVector<std::optional<HostTensor>> tensors;
+  DenseSet<unsigned> randomArguments;
   /// A few of the weights' names, for error messages.
   SmallVector<std::string> examples;
 };

@@ -4,6 +4,7 @@ glu_library(GluRunner
   Files.cpp
   Measurement.cpp
   Reference.cpp
+  Routings.cpp
   Tool.cpp
   Tuner.cpp
   LINK GluBenchmark GluCompiler GluTensor)

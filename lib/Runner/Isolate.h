@@ -7,6 +7,7 @@
 #ifndef GLU_LIB_RUNNER_ISOLATE_H
 #define GLU_LIB_RUNNER_ISOLATE_H
 
+#include "glu/Dialect/Glu/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
@@ -39,6 +40,12 @@ public:
                          DiagnosticSeverity::Remark);
         }) {}
 };
+
+/// The same, inlined and fused, to see which blocks it has.
+inline OwningOpRef<ModuleOp> isolateFused(func::FuncOp entry) {
+  SilenceRemarks silence(entry.getContext());
+  return isolate(entry, createInlinerPass(), createGluFusePass());
+}
 
 } // namespace mlir::glu
 

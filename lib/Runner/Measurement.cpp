@@ -7,8 +7,8 @@
 #include "glu/Runner/Measurement.h"
 
 #include "Isolate.h"
+#include "Routings.h"
 #include "glu/Benchmark/Roofline.h"
-#include "glu/Dialect/Glu/Transforms/Passes.h"
 #include "glu/Runner/ColdRuns.h"
 #include "glu/Runtime/Threads.h"
 
@@ -29,12 +29,20 @@ static int64_t countTokens(func::FuncOp entry, ArrayRef<HostTensor> arguments) {
   return 1;
 }
 
-static std::optional<Workload> findWorkload(func::FuncOp entry, int64_t tokens,
+static std::optional<Workload> findWorkload(func::FuncOp entry,
+                                            ArrayRef<HostTensor> arguments,
                                             Activations activations) {
-  SilenceRemarks silence(entry.getContext());
-  OwningOpRef<ModuleOp> fused =
-      isolate(entry, createInlinerPass(), createGluFusePass());
-  return fused ? countWorkload(*fused, tokens, activations) : std::nullopt;
+  OwningOpRef<ModuleOp> fused = isolateFused(entry);
+  if (!fused)
+    return std::nullopt;
+  auto getUse = [&](Operation *mixture) -> std::optional<ExpertUse> {
+    if (auto routing =
+            RoutingArgument::get(mixture, entry.getName(), arguments))
+      return routing->countUse(arguments[routing->getPosition()]);
+    return std::nullopt;
+  };
+  return countWorkload(*fused, countTokens(entry, arguments), activations,
+                       getUse);
 }
 
 llvm::Expected<Measurement> glu::measure(func::FuncOp entry,
@@ -54,12 +62,13 @@ llvm::Expected<Measurement> glu::measure(func::FuncOp entry,
     measurement.copies = cold->getCopies();
     weightBytes = cold->getWeightBytes();
     if (cold->isCold() && executable.getDevice() == Device::Cpu)
-      workload = findWorkload(entry, countTokens(entry, arguments),
-                              executable.getActivations());
+      workload = findWorkload(entry, arguments, executable.getActivations());
   }
-  if (workload && workload->weightBytes <= weightBytes)
+  if (workload && workload->weightBytes <= weightBytes) {
+    measurement.expertsTouched = workload->expertsTouched;
     measurement.rooflineMilliseconds =
         measureRoofline(std::min(options.threads, getAvailableThreads()))
             .getMilliseconds(*workload);
+  }
   return measurement;
 }

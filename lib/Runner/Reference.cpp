@@ -8,9 +8,13 @@
 
 #include "Isolate.h"
 #include "glu/Compiler/Executable.h"
+#include "glu/Dialect/Glu/IR/GluOps.h"
 #include "glu/Dialect/Glu/Transforms/Passes.h"
 #include "glu/Tensor/Errors.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/Transforms/TileUsingInterface.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -40,19 +44,45 @@ static FloatType findPrecision(ModuleOp decomposed) {
   return precision;
 }
 
+/// Decomposed, a mixture gathers matrices for each choice. Those of all tokens
+/// at once would outgrow the memory.
+static LogicalResult runMixturesByToken(ModuleOp module) {
+  module.getContext()
+      ->loadDialect<affine::AffineDialect, scf::SCFDialect,
+                    tensor::TensorDialect>();
+  IRRewriter rewriter(module.getContext());
+  WalkResult result = module.walk([&](MoeOp op) {
+    SmallVector<OpFoldResult> oneToken(op.getInit().getType().getRank() - 1,
+                                       rewriter.getIndexAttr(1));
+    FailureOr<scf::SCFTilingResult> tiled =
+        scf::tileUsingSCF(rewriter, cast<TilingInterface>(*op),
+                          scf::SCFTilingOptions().setTileSizes(oneToken));
+    if (failed(tiled))
+      return WalkResult::interrupt();
+    rewriter.replaceOp(op, tiled->replacements);
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
+static LogicalResult runPass(std::unique_ptr<Pass> pass, ModuleOp module) {
+  PassManager manager(module.getContext());
+  manager.addPass(std::move(pass));
+  return manager.run(module);
+}
+
 llvm::Expected<Reference>
 glu::computeReference(func::FuncOp entry, ArrayRef<HostTensor> arguments) {
   SilenceRemarks silence(entry.getContext());
   auto cannotCompile = [] {
     return makeError("cannot compile the f64 reference");
   };
-  OwningOpRef<ModuleOp> module = isolate(entry, createGluDecomposePass());
-  if (!module)
+  OwningOpRef<ModuleOp> module = isolate(entry);
+  if (!module || failed(runMixturesByToken(*module)) ||
+      failed(runPass(createGluDecomposePass(), *module)))
     return cannotCompile();
   FloatType precision = findPrecision(*module);
-  PassManager widen(entry.getContext());
-  widen.addPass(createGluWidenToF64Pass());
-  if (failed(widen.run(*module)))
+  if (failed(runPass(createGluWidenToF64Pass(), *module)))
     return cannotCompile();
 
   CompileOptions options;

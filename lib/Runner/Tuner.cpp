@@ -16,6 +16,8 @@
 #include "glu/Tensor/Errors.h"
 #include "mlir/IR/IRMapping.h"
 
+#include <cmath>
+
 using namespace mlir;
 using namespace mlir::glu;
 using llvm::Error;
@@ -88,11 +90,46 @@ static bool isTunable(BlockOpInterface op) {
       if (!weight.getType().hasStaticShape())
         return false;
     for (const Extra &extra : projection.extras)
-      if (extra.variesByUnit() && !hasStaticRows(extra.value))
+      if ((extra.variesByUnit() || extra.variesByChoice()) &&
+          !hasStaticRows(extra.value))
         return false;
   }
+  if (std::optional<Routing> routing = op.getRouting())
+    if (!hasStaticRows(routing->experts.value))
+      return false;
   return op.hasPureTensorSemantics() && hasStaticRows(op.getInput()) &&
          hasStaticRows(op.getInit());
+}
+
+/// The share of the tokens that one set of weights gets, if routing is even.
+static double getLoadPerToken(BlockOpInterface op) {
+  auto mixture = dyn_cast<MoeOp>(*op);
+  if (!mixture)
+    return 1;
+  return double(mixture.getExperts().getType().getShape().back()) /
+         std::max<int64_t>(mixture.getGate().getType().getDimSize(0), 1);
+}
+
+/// The tokens to tune `schedule` with, if it is to be tuned. It takes from
+/// `fewest` tokens of a block, or of one expert.
+static std::optional<int64_t> chooseTokens(BlockOpInterface op,
+                                           ScheduleAttr schedule,
+                                           int64_t fewest,
+                                           std::optional<int64_t> wanted) {
+  double loadPerToken = getLoadPerToken(op);
+  if (std::optional<int64_t> tokens = getStaticTokens(op))
+    wanted = tokens;
+  if (wanted) {
+    int64_t load = std::ceil(*wanted * loadPerToken);
+    bool takesIt = load >= fewest && load <= schedule.getUpTo().value_or(load);
+    return takesIt ? wanted : std::nullopt;
+  }
+  int64_t most = schedule.getUpTo().value_or(schedule.getBlock());
+  if (most < fewest || loadPerToken == 0)
+    return std::nullopt;
+  // The loads of experts scatter, and should stay in the schedule's range.
+  return std::ceil((op.getRouting() ? std::min(2 * fewest, most) : most) /
+                   loadPerToken);
 }
 
 namespace {
@@ -106,34 +143,47 @@ struct Trial {
 /// Climbs from one schedule to a faster neighbour for as long as there is one.
 class Search {
 public:
-  Search(BlockOpInterface op, int64_t tokens, const TuneOptions &options,
-         raw_ostream &progress)
-      : module(extractBlock(op, tokens)), options(options), progress(progress) {
-  }
+  Search(BlockOpInterface op, int64_t tokens, ArrayRef<ScheduleAttr> others,
+         const TuneOptions &options, raw_ostream &progress)
+      : module(extractBlock(op, tokens)), others(others), options(options),
+        progress(progress) {}
 
   Expected<ScheduleAttr> run(ScheduleAttr start, ArrayRef<DotStep> dots);
 
 private:
+  ArrayAttr getSchedulesWith(ScheduleAttr schedule);
   /// Has no runs if the target cannot follow the schedule.
   Expected<Trial> prepare(ScheduleAttr schedule);
   double measureGain(Trial &best, Trial &challenger);
 
   OwningOpRef<ModuleOp> module;
+  /// The block's present schedules.
+  ArrayRef<ScheduleAttr> others;
   SmallVector<HostTensor> arguments;
   const TuneOptions &options;
   raw_ostream &progress;
 };
 } // namespace
 
-Expected<Trial> Search::prepare(ScheduleAttr schedule) {
+ArrayAttr Search::getSchedulesWith(ScheduleAttr schedule) {
   Builder b(*module);
+  // Experts with more or fewer tokens need their schedules in the same run.
+  if (getBlock(*module).getRouting())
+    return b.getArrayAttr(
+        llvm::map_to_vector(others, [&](ScheduleAttr other) -> Attribute {
+          return other.getUpTo() == schedule.getUpTo() ? schedule : other;
+        }));
   int64_t block =
       std::min(schedule.getBlock(), schedule.getUpTo().value_or(INT64_MAX));
-  getBlock(*module).setSchedulesAttr(b.getArrayAttr(ScheduleAttr::get(
-      b.getContext(), std::nullopt, block, schedule.getTilings())));
+  return b.getArrayAttr(ScheduleAttr::get(b.getContext(), std::nullopt, block,
+                                          schedule.getTilings()));
+}
+
+Expected<Trial> Search::prepare(ScheduleAttr schedule) {
+  getBlock(*module).setSchedulesAttr(getSchedulesWith(schedule));
   CompileOptions compile = options.compile;
   compile.entry = "main";
-  ScopedDiagnosticHandler ignore(b.getContext(), [](Diagnostic &) {});
+  ScopedDiagnosticHandler ignore(module->getContext(), [](Diagnostic &) {});
   Trial trial{schedule, Executable::compile(*module, compile), std::nullopt};
   if (trial.executable)
     if (Error error = ColdRuns::bind(getMain(*module), *trial.executable,
@@ -213,26 +263,26 @@ static Expected<ArrayAttr> tuneBlock(BlockOpInterface op,
   if (failed(passes.run(*planned)))
     return makeDiagnosedError();
 
-  SmallVector<Attribute> schedules;
+  auto schedules =
+      llvm::to_vector(getBlock(*planned).getSchedules<ScheduleAttr>());
   int64_t fewest = 1;
-  for (ScheduleAttr schedule :
-       getBlock(*planned).getSchedules<ScheduleAttr>()) {
-    int64_t tokens = getStaticTokens(op).value_or(options.tokens.value_or(
-        schedule.getUpTo().value_or(schedule.getBlock())));
-    if (tokens >= fewest && tokens <= schedule.getUpTo().value_or(tokens)) {
+  for (ScheduleAttr &schedule : schedules) {
+    if (std::optional<int64_t> tokens =
+            chooseTokens(op, schedule, fewest, options.tokens)) {
       progress << llvm::formatv(
           "tuning {0} from {1} to {2} with {3} token(s), against\n  {4}\n",
-          op->getName(), op.getInputType(), op.getInitType(), tokens, schedule);
+          op->getName(), op.getInputType(), op.getInitType(), *tokens,
+          schedule);
       if (Error error =
-              Search(op, tokens, options, progress)
+              Search(op, *tokens, schedules, options, progress)
                   .run(schedule, selectDotSteps(getBlock(*planned), target))
                   .moveInto(schedule))
         return error;
     }
     fewest = schedule.getUpTo().value_or(0) + 1;
-    schedules.push_back(schedule);
   }
-  return ArrayAttr::get(op.getContext(), schedules);
+  return ArrayAttr::get(op.getContext(),
+                        llvm::to_vector_of<Attribute>(schedules));
 }
 
 Error glu::tuneSchedules(func::FuncOp entry, const TuneOptions &options,

@@ -192,6 +192,8 @@ static void report(const Measurement &time, double compileMilliseconds,
     double share = *roofline / time.medianMilliseconds;
     figures["roofline_ms"] = *roofline;
     figures["roofline_share"] = share;
+    if (time.expertsTouched > 0)
+      figures["experts_touched"] = time.expertsTouched;
     llvm::outs() << llvm::formatv(
         "that is {0:p0} of the roofline ({1:f3} ms), with cold weights\n",
         share, *roofline);

@@ -8,6 +8,7 @@
 #define GLU_BENCHMARK_ROOFLINE_H
 
 #include "glu/Schedule/Activations.h"
+#include "llvm/ADT/STLFunctionalExtras.h"
 
 #include <cstdint>
 #include <optional>
@@ -28,13 +29,25 @@ struct Workload {
   double bf16Operations = 0;
   /// All other products.
   double f32Operations = 0;
+  /// Of all mixtures together. The other figures count only these experts.
+  int64_t expertsTouched = 0;
+};
+
+/// What the routing of a mixture asks for.
+struct ExpertUse {
+  /// The experts that any token chooses.
+  int64_t touched = 0;
+  /// The choices of all tokens, without those of no expert.
+  int64_t choices = 0;
 };
 
 /// Sums the work of the glu blocks under `root`, each counted once. `tokens`
 /// stands in where a block's own count is dynamic. Returns nothing if there is
-/// no block, or if a weight has a dynamic size.
-std::optional<Workload> countWorkload(Operation *root, int64_t tokens,
-                                      Activations activations);
+/// no block, if a weight has a dynamic size, or if `getUse` does not know the
+/// routing of a mixture.
+std::optional<Workload>
+countWorkload(Operation *root, int64_t tokens, Activations activations,
+              llvm::function_ref<std::optional<ExpertUse>(Operation *)> getUse);
 
 /// The best rates of this machine's memory and vector units.
 struct Roofline {

@@ -13,7 +13,8 @@
 namespace mlir::glu {
 
 /// Runs a function on copies of its weights in turns, as the layers of a model
-/// would. Must not outlive its executable.
+/// would. If arguments choose experts, the turns also go through the experts of
+/// each copy. Must not outlive its executable.
 class ColdRuns {
 public:
   /// `executable` was compiled from `entry`.
@@ -27,7 +28,7 @@ public:
   double time(double budget);
 
   int64_t getRuns() const { return runs; }
-  int64_t getCopies() const { return invocations.size(); }
+  int64_t getCopies() const { return copies; }
   int64_t getWeightBytes() const { return weightBytes; }
   /// False if the weights are too small for the copies to outgrow the caches.
   bool isCold() const { return hasColdWeights; }
@@ -36,7 +37,7 @@ private:
   ColdRuns() = default;
 
   std::vector<Invocation> invocations;
-  int64_t runs = 0, weightBytes = 0;
+  int64_t runs = 0, copies = 0, weightBytes = 0;
   bool hasColdWeights = false;
 };
 

@@ -19,7 +19,10 @@ struct Measurement {
   int64_t copies = 0;
   /// The least time that the program's glu blocks need. Nothing if there are
   /// none, or if their weights could stay in a cache: constants, or few bytes.
+  /// Nor if the program itself chooses experts.
   std::optional<double> rooflineMilliseconds;
+  /// The experts that the roofline counts.
+  int64_t expertsTouched = 0;
 };
 
 /// Times `executable`, which was compiled from `entry`, for about a second.
