@@ -10,8 +10,6 @@ import argparse
 import dataclasses
 import json
 import math
-import platform
-import re
 import shlex
 import sys
 import time
@@ -20,14 +18,12 @@ from pathlib import Path
 
 from .arguments import block_shape, count, list_of, one_of
 from .contestants import AVX2, CONTESTANTS, DENSE, GLU, PEERS
-from .plan import CORES, FULL, MOST_STACK_BYTES, QUICK, Part
-from .problem import DTYPES
+from .plan import ALL_TYPES, CORES, FULL, MOST_STACK_BYTES, QUICK, Part, cpu_name
 from .race import Effort
 from .report import full_report, summary
 from .results import Results
 from .routing import SKEWS
 from .run import Runner
-from .suite import BF16_IN_F32, QUANTIZATIONS
 from .worker import WorkerError
 
 
@@ -50,7 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--shape", dest="shapes", type=list_of(block_shape), help="WIDTHxHIDDEN, or 2048x768:8of128"
     )
-    add_choices("--types", {name: name for name in (*DTYPES, BF16_IN_F32, *QUANTIZATIONS)})
+    add_choices("--types", {name: name for name in ALL_TYPES})
     add("--threads", type=list_of(thread_count), help="numbers, or all")
     add("--tokens", type=list_of(count))
     add_choices("--routings", {name: name for name in SKEWS})
@@ -79,11 +75,6 @@ def select_parts(arguments: argparse.Namespace) -> dict[str, Part]:
     if arguments.avx2:
         return {name: part.held_to(AVX2) for name, part in selected.items()}
     return selected
-
-
-def cpu_name() -> str:
-    names = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
-    return f"{names[0] if names else platform.machine()} with {len(CORES)} cores"
 
 
 def write_results(results: Results, folder: Path) -> None:

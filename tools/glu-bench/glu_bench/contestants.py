@@ -14,7 +14,7 @@ NATIVE, AVX2 = "native", "x86-64-v3"
 class Contestant:
     name: str
     worker: str
-    """A program among the built tools, or a module of `peers` if it starts with a dot."""
+    """A program among the built tools, or a module of this package if it starts with a dot."""
     orientation: Orientation = "out_in"
     prepare: bool = True
     compact: bool = True
@@ -31,7 +31,7 @@ class Contestant:
 
     @property
     def is_peer(self) -> bool:
-        return self.worker != GLU.worker
+        return self.name in (peer.name for peer in PEERS)
 
     def command(self, tools: Path) -> list[str]:
         if not self.worker.startswith("."):
@@ -41,7 +41,7 @@ class Contestant:
         return [
             str(python.parent.resolve() / python.name),
             "-m",
-            f"{__package__}.peers{self.worker}",
+            f"{__package__}{self.worker}",
         ]
 
 
@@ -51,19 +51,25 @@ IN_PLACE = (
     Contestant("glu-out-in", GLU.worker, "out_in", prepare=False, floats_only=True),
     Contestant("glu-in-out", GLU.worker, "in_out", prepare=False, floats_only=True),
 )
-EAGER = Contestant("torch-eager", ".torch_eager", floats_only=True)
+# glu as its users call it.
+FRONT_ENDS = (
+    Contestant("glu-run", ".front_ends.glu_run"),
+    Contestant("glu-library", ".front_ends.library"),
+    Contestant("glu-python", ".front_ends.python"),
+)
+EAGER = Contestant("torch-eager", ".peers.torch_eager", floats_only=True)
 # Their values of `experts_implementation`.
 TRANSFORMERS_PATHS = {"transformers-eager": "eager", "transformers-grouped": "grouped_mm"}
 PEERS = (
     Contestant("onednn", "glu-bench-onednn", floats_only=True),
-    Contestant("onnxruntime", ".onnx_runtime", "in_out"),
-    Contestant("ggml", ".ggml", mixtures=True),
-    Contestant("openvino", ".open_vino"),
-    Contestant("torch-compile", ".torch_compile", floats_only=True),
+    Contestant("onnxruntime", ".peers.onnx_runtime", "in_out"),
+    Contestant("ggml", ".peers.ggml", mixtures=True),
+    Contestant("openvino", ".peers.open_vino"),
+    Contestant("torch-compile", ".peers.torch_compile", floats_only=True),
     EAGER,
     *(
         Contestant(
-            name, ".transformers_experts", floats_only=True, dense_blocks=False, mixtures=True
+            name, ".peers.transformers_experts", floats_only=True, dense_blocks=False, mixtures=True
         )
         for name in TRANSFORMERS_PATHS
     ),

@@ -2,7 +2,10 @@
 
 import dataclasses
 import os
+import platform
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from .contestants import CONTESTANTS, DENSE, GLU, Contestant
 from .gates import OTHER_GATES
@@ -22,11 +25,17 @@ from .suite import (
 FLOAT_TYPES = ("f32", "bf16")
 TYPES = (*FLOAT_TYPES, "int8", "int4")
 WEIGHT_ONLY_TYPES = ("int8-weight-only", "int4-weight-only")
+ALL_TYPES = (*TYPES, "f16", BF16_IN_F32, *WEIGHT_ONLY_TYPES)
 CORES = sorted(os.sched_getaffinity(0))
 THREADS = tuple(sorted({1, len(CORES)}))
 LAYER_COUNTS = (1, 32)
 # Every contestant holds all experts at the same time. This leaves out Mixtral's in floats.
 MOST_STACK_BYTES = 2_500_000_000
+
+
+def cpu_name() -> str:
+    names = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
+    return f"{names[0] if names else platform.machine()} with {len(CORES)} cores"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -31,6 +31,9 @@ class Block(Protocol):
 
     def output(self) -> bytes:
         """Returns what the last run computed."""
+
+
+B = TypeVar("B", bound=Block)
 
 
 class Mixture(Block, Protocol):
@@ -76,7 +79,8 @@ def block_of(setup: Message) -> suite.Block:
     )
 
 
-def serve(load: Callable[[Message], Block]) -> None:
+def serve(load: Callable[[Message], B], timer: Callable[[B], list[float]] | None = None) -> None:
+    """`timer` gives the times of a block that takes them itself."""
     # Libraries print to the standard output; keep that out of the replies.
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
@@ -99,7 +103,7 @@ def serve(load: Callable[[Message], Block]) -> None:
                 turns.read_routings(request["path"], request["weights"])
                 reply()
             case "time":
-                reply(ms=time_calls(block.run, turns, request["ms"]))
+                reply(ms=timer(block) if timer else time_calls(block.run, turns, request["ms"]))
             case "save":
                 Path(request["path"]).write_bytes(block.output())
                 reply(routing=turns.routing)

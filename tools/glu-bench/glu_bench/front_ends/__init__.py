@@ -1,0 +1,1 @@
+"""Workers that call glu as its users do."""
