@@ -13,12 +13,14 @@ from typing import Any
 import torch
 from glu_mlir.torch import fuse_
 
-from . import overhead, perplexity, timing
+from . import gguf_files, overhead, perplexity, timing
 from .workloads import MODELS, PROMPT_TOKENS, Workload, generate, load, make_prompt
 
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
 CASES = ["overhead", "smollm2:f32", "smollm2:bf16", "flan-t5:f32"]
 GREEDY_TOKENS = 32
+# Where `tools/dev` builds it.
+LLAMA_CPP = Path("build/llama")
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,7 @@ def measure_model(case: str, contestants: dict[str, Contestant], seconds: float)
             if expected and generate(model, prompt, GREEDY_TOKENS) != expected:
                 sys.exit(f"error: with '{label}', {name} generates other tokens")
         workloads[label] = Workload(model, prompt, compiled=contestant.compiled)
-        workloads[label].prefill()
-        # The second step sees a cropped cache, for which torch.compile compiles again.
-        for _ in range(2):
-            workloads[label].decode()
+        workloads[label].warm_up()
 
     rows = {label: [label] for label in workloads}
     for phase, tokens in [("prefill", PROMPT_TOKENS), ("decode", 1)]:
@@ -100,6 +99,15 @@ def measure_model(case: str, contestants: dict[str, Contestant], seconds: float)
     print_table(header, list(rows.values()))
 
 
+@torch.no_grad()
+def measure_files(types: list[str], compiled: bool, seconds: float) -> None:
+    rows: list[list[str]] = []
+    for type in types:
+        torch.compiler.reset()
+        rows += gguf_files.measure(MODELS["smollm2"], type, LLAMA_CPP, compiled, seconds)
+    print_table(gguf_files.HEADER, rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/dev bench-torch", description=__doc__)
     cases = ["overhead", *(f"{model}:{dtype}" for model in MODELS for dtype in DTYPES)]
@@ -112,7 +120,16 @@ def main() -> None:
         metavar="TEXT",
         help="instead, give smollm2's perplexity on the start of this file in each quantized mode",
     )
+    parser.add_argument(
+        "--gguf",
+        nargs="+",
+        choices=gguf_files.TYPES,
+        help="instead, time smollm2 from GGUF files of these types, beside llama.cpp",
+    )
     arguments = parser.parse_args()
+    if arguments.gguf:
+        measure_files(arguments.gguf, not arguments.no_compile, arguments.seconds)
+        return
     if text := arguments.perplexity:
         if not text.is_file():
             parser.error(f"there is no file {text}")

@@ -47,7 +47,15 @@ class Workload:
     def prefill(self) -> None:
         self._call(**self._prefill)
 
-    def decode(self) -> None:
+    def decode(self) -> torch.Tensor:
         """Always the same step, so that torch.compile may keep its sizes static."""
-        self._call(**self._step, cache=self._cache)
+        logits: torch.Tensor = self._call(**self._step, cache=self._cache).logits
         self._cache.crop(-1)
+        return logits
+
+    def warm_up(self) -> torch.Tensor:
+        """Returns the logits of the step."""
+        self.prefill()
+        # The second step sees a cropped cache, for which torch.compile compiles again.
+        self.decode()
+        return self.decode().flatten()
