@@ -150,17 +150,19 @@ GluStatus gluCudaLaunch(GluContext *context, GluCudaKernel *kernel,
 GluStatus gluCudaDescribeMatrix(GluContext *context, void *tensorMap,
                                 uint64_t address, int64_t elementBytes,
                                 int64_t rows, int64_t columns,
-                                int64_t rowStride, int64_t boxRows) {
-  uint64_t sizes[] = {uint64_t(columns), uint64_t(rows)};
-  uint64_t rowBytes = rowStride * elementBytes;
-  uint32_t box[] = {uint32_t(128 / elementBytes), uint32_t(boxRows)};
-  uint32_t steps[] = {1, 1};
+                                int64_t rowStride, int64_t matrices,
+                                int64_t matrixStride, int64_t boxRows) {
+  uint64_t sizes[] = {uint64_t(columns), uint64_t(rows), uint64_t(matrices)};
+  uint64_t strides[] = {uint64_t(rowStride * elementBytes),
+                        uint64_t(matrixStride * elementBytes)};
+  uint32_t box[] = {uint32_t(128 / elementBytes), uint32_t(boxRows), 1};
+  uint32_t steps[] = {1, 1, 1};
   Call call(context);
   if (call.findDevice() && call.fitsChip(kHopper))
     call.check(call.driver.tensorMapEncodeTiled(
-        tensorMap, elementBytes == 2 ? Uint16 : Uint32, /*rank=*/2,
-        reinterpret_cast<void *>(address), sizes, &rowBytes, box, steps,
-        NoInterleave, Swizzle128, Promote256, FillZeros));
+        tensorMap, elementBytes == 2 ? Uint16 : Uint32,
+        /*rank=*/matrixStride ? 3 : 2, reinterpret_cast<void *>(address), sizes,
+        strides, box, steps, NoInterleave, Swizzle128, Promote256, FillZeros));
   return call.status;
 }
 

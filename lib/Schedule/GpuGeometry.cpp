@@ -206,6 +206,11 @@ LogicalResult glu::verifySchedules(BlockOpInterface op,
   SmallVector<GpuScheduleAttr> schedules = op.getSchedules<GpuScheduleAttr>();
   if (schedules.empty())
     return op.emitOpError("has no GPU schedules; run --glu-plan-gpu first");
+  for (const Projection &projection : op.getProjections())
+    for (const Weight &weight : projection.weights)
+      if (weight.layout.isCompact())
+        return op.emitOpError() << weight.name << " is compact, which is a "
+                                << "layout for CPUs";
   for (GpuScheduleAttr schedule : schedules)
     for (auto [tiling, operands] :
          llvm::zip_equal(schedule.getTilings(), GpuOperands::get(op)))

@@ -33,10 +33,20 @@ struct Draft {
   GpuTilingAttr fallback = {};
 };
 
-/// Plans one projection for one number of tokens.
+/// The tokens of a call, in groups that each have weights of their own.
+struct Workload {
+  Workload(BlockOpInterface op, int64_t tokens);
+
+  int64_t groups = 1;
+  /// The tokens of an average group, and those that a tile should have room
+  /// for.
+  int64_t mean, room;
+};
+
+/// Plans one projection for one workload.
 class TilingPlanner {
 public:
-  TilingPlanner(const GpuOperands &operands, int64_t tokens,
+  TilingPlanner(const GpuOperands &operands, Workload workload,
                 const GpuTarget &target);
 
   GpuTilingAttr plan() const;
@@ -62,18 +72,36 @@ private:
 
   const GpuOperands &operands;
   const GpuTarget &target;
-  int64_t tokens, features, units, weights, weightBytes;
+  Workload workload;
+  int64_t features, units, weights, weightBytes;
 };
 } // namespace
 
-TilingPlanner::TilingPlanner(const GpuOperands &operands, int64_t tokens,
+static int64_t guess(int64_t size, int64_t typical = kTypicalSize) {
+  return ShapedType::isDynamic(size) ? typical
+                                     : std::clamp<int64_t>(size, 1, 1 << 24);
+}
+
+Workload::Workload(BlockOpInterface op, int64_t tokens)
+    : mean(guess(tokens)), room(mean) {
+  std::optional<Routing> routing = op.getRouting();
+  if (!routing)
+    return;
+  constexpr int64_t kTypicalExperts = 64, kTypicalChoices = 4;
+  ShapedType stack = op.getProjections()[0].weights[0].getType();
+  auto indices = cast<ShapedType>(routing->experts.value.getType());
+  int64_t choices = mean * guess(indices.getShape().back(), kTypicalChoices);
+  groups = std::min(guess(stack.getDimSize(0), kTypicalExperts), choices);
+  mean = divideCeilSigned(choices, groups);
+  // A tile shrinks to the tokens that it gets, so spare room costs little. Each
+  // further tile reads the weights again.
+  room = std::min(room, std::max(2 * mean, kFewTokens));
+}
+
+TilingPlanner::TilingPlanner(const GpuOperands &operands, Workload workload,
                              const GpuTarget &target)
-    : operands(operands), target(target), tokens(std::max<int64_t>(tokens, 1)),
+    : operands(operands), target(target), workload(workload),
       weights(operands.projection.weights.size()) {
-  auto guess = [](int64_t size) {
-    return ShapedType::isDynamic(size) ? kTypicalSize
-                                       : std::clamp<int64_t>(size, 1, 1 << 24);
-  };
   const Weight &weight = operands.projection.weights.front();
   features = guess(weight.getStaticFeatures());
   units = guess(weight.getStaticUnits());
@@ -88,7 +116,8 @@ GpuTilingAttr TilingPlanner::finish(const Draft &draft) const {
 }
 
 int64_t TilingPlanner::countBlocks(const Draft &draft) const {
-  return divideCeilSigned(tokens, draft.tokens * draft.cluster) *
+  return workload.groups *
+         divideCeilSigned(workload.mean, draft.tokens * draft.cluster) *
          draft.cluster * divideCeilSigned(units, draft.units) * draft.split;
 }
 
@@ -105,7 +134,8 @@ void TilingPlanner::splitFeatures(Draft &draft) const {
 
 Draft TilingPlanner::planFewTokens() const {
   Draft draft;
-  draft.tokens = std::max<int64_t>(llvm::PowerOf2Ceil(tokens), kMmaTokens);
+  draft.tokens =
+      std::max<int64_t>(llvm::PowerOf2Ceil(workload.room), kMmaTokens);
 
   // Every block reads all tokens, so they should be the smaller part of a tile.
   // A row of `in_out` weights is only as long as the tile is wide.
@@ -187,7 +217,9 @@ Draft TilingPlanner::planWgmma(GpuTilingAttr fallback) const {
         std::tuple(GpuForm::PingPong, 64, 128),
         std::tuple(GpuForm::PingPong, 64, 64)}) {
     Draft draft{form, {}, tileTokens, columns / weights, kSwizzleElements};
-    draft.cluster = tokens > tileTokens ? 2 : 1;
+    // The end of a group may leave a block of a cluster idle.
+    draft.cluster =
+        workload.mean > tileTokens * (workload.groups > 1 ? 4 : 1) ? 2 : 1;
     draft.fallback = fallback;
     draft.stages = kMaxStages;
     fitStages(draft, target.sharedBytes);
@@ -198,7 +230,7 @@ Draft TilingPlanner::planWgmma(GpuTilingAttr fallback) const {
 }
 
 GpuTilingAttr TilingPlanner::plan() const {
-  if (tokens <= kFewTokens)
+  if (workload.room <= kFewTokens)
     return finish(planFewTokens());
   GpuTilingAttr warps = finish(planWarps());
   return target.isHopper && operands.fitWgmma() ? finish(planWgmma(warps))
@@ -208,6 +240,9 @@ GpuTilingAttr TilingPlanner::plan() const {
 static ArrayAttr plan(BlockOpInterface op, const GpuTarget &target) {
   // Each is the most tokens of a schedule, except that the last has no limit.
   SmallVector<int64_t> counts{kMmaTokens, kFewTokens, 128, 512, kTypicalSize};
+  // Each of the first few tokens brings more weights, and so more tiles.
+  if (op.getRouting())
+    counts.insert(counts.begin(), 2);
   if (std::optional<int64_t> tokens = getStaticTokens(op))
     counts = {*tokens};
 
@@ -215,7 +250,7 @@ static ArrayAttr plan(BlockOpInterface op, const GpuTarget &target) {
   for (int64_t tokens : counts) {
     auto tilings = llvm::map_to_vector(
         GpuOperands::get(op), [&](const GpuOperands &operands) {
-          return TilingPlanner(operands, tokens, target).plan();
+          return TilingPlanner(operands, {op, tokens}, target).plan();
         });
     if (!schedules.empty() &&
         llvm::equal(cast<GpuScheduleAttr>(schedules.back()).getTilings(),

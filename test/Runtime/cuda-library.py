@@ -8,11 +8,11 @@ import ctypes
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from ctypes import byref, c_char_p, c_int64, c_ulonglong, c_void_p
+from ctypes import byref, c_char_p, c_int64, c_size_t, c_ulonglong, c_void_p
 
 import ml_dtypes
 import numpy as np
-from support import stand_in
+from support import experts, stand_in
 from support.blocks import Block, typed, write
 from support.runner import call, succeed
 
@@ -35,14 +35,18 @@ class Context(ctypes.Structure):
 
 def upload(values, offset):
     """A tensor that starts `offset` elements into its allocation."""
+    if values.dtype == np.int64:
+        return Tensor(stand_in.upload(values), values.ndim, values.shape)
     padded = np.concatenate([np.full(offset, np.nan), values.ravel()]).astype(ml_dtypes.bfloat16)
     return Tensor(stand_in.upload(padded).value + 2 * offset, values.ndim, values.shape)
 
 
 class Invocation:
-    def __init__(self, tokens, offset=0):
-        _, arguments, (self.wanted,) = make_block(tokens)
-        self.arguments = (Tensor * 4)(*(upload(values, offset) for values in arguments))
+    def __init__(self, problem, offset=0):
+        _, arguments, self.wanted = problem
+        self.arguments = (Tensor * len(arguments))(
+            *(upload(values, offset) for values in arguments)
+        )
         self.result = upload(self.wanted * np.nan, offset)
         stream = stand_in.create("cuStreamCreate", NON_BLOCKING)
         self.context = Context(threads=1, stream=stream)
@@ -57,6 +61,19 @@ class Invocation:
     def run(self):
         return library.glu_main(*self.operands())
 
+    def capture(self):
+        """Returns a function that launches a graph of two calls."""
+        stream, graph = c_void_p(self.context.stream), c_void_p()
+        stand_in.call("cuStreamBeginCapture_v2", stream, 0)
+        assert self.run() == self.run() == 0, self.context.message
+        stand_in.call("cuStreamEndCapture", stream, byref(graph))
+        runnable = stand_in.create("cuGraphInstantiateWithFlags", graph, c_ulonglong(0))
+        return lambda: stand_in.call("cuGraphLaunch", runnable, stream)
+
+    def overwrite(self, position, array):
+        to, size = c_void_p(self.arguments[position].data), c_size_t(array.nbytes)
+        stand_in.call("cuMemcpyHtoD_v2", to, c_void_p(array.ctypes.data), size)
+
     def is_right(self):
         stand_in.call("cuStreamSynchronize", c_void_p(self.context.stream))
         got = stand_in.download(c_void_p(self.result.data), self.wanted.shape, ml_dtypes.bfloat16)
@@ -67,32 +84,34 @@ def make_block(tokens):
     def gate(g, v):
         return g.apply("glu.swish") * v
 
-    return write(Block((tokens,), 64, 2304, 64, gate, dynamic=True, **typed("bf16")), "glu")
+    block = Block((tokens,), 64, 2304, 64, gate, dynamic=True, **typed("bf16"))
+    program, arguments, (wanted,) = write(block, "glu")
+    return program, arguments, wanted
+
+
+def load(program, name):
+    path = f"{FOLDER}/lib{name}.so"
+    succeed("glu-compile", "-", "--target=sm_90a", "--emit=so", "-o", path, stdin=program)
+    needed = re.findall(r"NEEDED.*\[(.*)\]", succeed("llvm-readelf", "--dynamic", path))
+    assert needed == ["libc.so.6"], needed
+    return ctypes.CDLL(path)
 
 
 program = make_block(1)[0]
-path = f"{FOLDER}/libblock.so"
-succeed("glu-compile", "-", "--target=sm_90a", "--emit=so", "-o", path, stdin=program)
-needed = re.findall(r"NEEDED.*\[(.*)\]", succeed("llvm-readelf", "--dynamic", path))
-assert needed == ["libc.so.6"], needed
-library = ctypes.CDLL(path)
+library = load(program, "block")
 
 # Even the first call can be captured. It runs only with the graph, which can run again.
 for tokens in [3, 40]:
-    invocation = Invocation(tokens)
-    stream, graph = c_void_p(invocation.context.stream), c_void_p()
-    stand_in.call("cuStreamBeginCapture_v2", stream, 0)
-    assert invocation.run() == invocation.run() == 0, invocation.context.message
-    stand_in.call("cuStreamEndCapture", stream, byref(graph))
+    invocation = Invocation(make_block(tokens))
+    replay = invocation.capture()
     assert not invocation.is_right()
-    runnable = stand_in.create("cuGraphInstantiateWithFlags", graph, c_ulonglong(0))
     for _ in range(2):
-        stand_in.call("cuGraphLaunch", runnable, stream)
+        replay()
         assert invocation.is_right()
 
 # Tensors need only the alignment of their elements.
 for tokens, offset in [(3, 1), (40, 1), (40, 2)]:
-    invocation = Invocation(tokens, offset)
+    invocation = Invocation(make_block(tokens), offset)
     assert invocation.run() == 0 and invocation.is_right(), (tokens, offset)
 
 with ThreadPoolExecutor() as other_thread:
@@ -117,3 +136,30 @@ for tokens, environment, message in [
 ]:
     done = run_with("sm_90a", tokens, **environment)
     assert done.returncode == 1 and message in done.stderr, (environment, done.stderr)
+
+
+def route(chosen):
+    writer = experts.Writer(
+        experts.Mixture((len(chosen),), 3, 1, 64, 64, 64, type="bf16", routing_type="bf16")
+    )
+    writer.experts[:, 0] = chosen
+    return writer.write(lambda x: x)
+
+
+# A mixture's graph follows the routing that it finds. Here the third expert has no memory at all.
+library = load(route([0])[0], "mixture")
+for tokens in [3, 70]:
+    invocation = Invocation(route(np.zeros(tokens)))
+    for stack, values in zip(invocation.arguments[3:], route(np.zeros(tokens))[1][3:], strict=True):
+        stack.data = upload(values[:2], 0).data
+    replay = invocation.capture()
+    for chosen in [np.arange(tokens) % 2, np.ones(tokens)]:
+        _, arguments, invocation.wanted = route(chosen)
+        invocation.overwrite(1, arguments[1])
+        replay()
+        assert invocation.is_right()
+
+# The call cannot know of a bad index. The next wait reports it.
+invocation.overwrite(1, np.full(tokens, -1))
+assert invocation.run() == 0
+stand_in.assert_faults("index is out of range.*CUDA_ERROR_ASSERT", lambda: None)

@@ -13,6 +13,7 @@ add_library(GluCudaStandIn SHARED EXCLUDE_FROM_ALL
   Driver/Streams.cpp
   Driver/TensorMap.cpp
   Instructions/Barrier.cpp
+  Instructions/Call.cpp
   Instructions/Conversion.cpp
   Instructions/Copy.cpp
   Instructions/Float.cpp

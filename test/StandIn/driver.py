@@ -22,7 +22,7 @@ def load_on(chip, target):
 for chip, target in [("80", "sm_90"), ("86", "sm_90a"), ("100", "sm_90a")]:
     assert_faults("NO_BINARY_FOR_GPU", load_on, chip, target)
 
-assert_faults(r"line \d+: unknown instruction vote.*INVALID_PTX", load, "vote.all.pred %p, %p;")
+assert_faults(r"line \d+: unknown instruction pmevent.*INVALID_PTX", load, "pmevent 0;")
 assert_faults("unknown modifier .sat of add", load, "add.sat.s32 %r0, %r0, %r0;")
 assert_faults("wgmma needs sm_90a", load, "wgmma.fence.sync.aligned;", target="sm_90")
 

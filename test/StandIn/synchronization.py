@@ -54,6 +54,25 @@ assert_faults(
 )
 assert_faults("only some of the lanes", run, "@%first bar.sync 0;")
 
+# Warp 0 hands a word to warp 1 with cp.async, whose end an mbarrier tracks.
+TRACKED = """
+  @%first mbarrier.init.shared.b64 [%shared], 1;
+  @%first st.global.u32 [%data], 7;
+  bar.sync 0;
+  @%first cp.async.ca.shared.global [%shared+8], [%data], 4;
+  @%first cp.async.mbarrier.arrive.noinc.shared.b64 [%shared];
+  setp.lt.u32 %p, %thread, 32; @%p ret;
+wait:
+  mbarrier.try_wait.parity.shared.b64 %p, [%shared], 0;
+  @!%p bra wait;
+  ld.shared.u32 %r1, [%shared+8];
+  st.global.u32 [%data+4], %r1;
+"""
+assert run(TRACKED, threads=33)[1] == 7
+COPY, ARRIVAL = TRACKED.splitlines()[4:6]
+TOO_LATE = TRACKED.replace(f"{COPY}\n{ARRIVAL}", ARRIVAL + COPY)
+assert_faults("is still in use by", run, TOO_LATE, threads=33)
+
 # Blocks can wait for each other only while all of them are resident.
 GRID_BARRIER = """
   red.global.add.u32 [%data], 1;

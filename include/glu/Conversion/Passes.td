@@ -147,7 +147,8 @@ def GluToGpuPass : Pass<"glu-to-gpu", "::mlir::ModuleOp"> {
   let description = [{
     Replaces each scheduled op on memrefs with checks of its dynamic sizes, the
     allocation of its scratch memory, and a call to a function that launches one
-    kernel for each projection. The kernels are `nvvm`, `scf` and `arith` ops in
+    kernel for each projection. A `glu.moe` also gets one that groups its choices
+    and one that adds them. The kernels are `nvvm`, `scf` and `arith` ops in
     `gpu.module @glu.kernels`. Equal code gets one kernel.
   }];
   let options = [Glu_GpuTargetOption];
@@ -183,7 +184,8 @@ def GluFinishKernelsPass
   let description = [{
     Runs after `--convert-func-to-llvm`, in place of `--convert-gpu-to-nvvm`.
     That pass sends even the math that is one instruction to libdevice, and so
-    would make every kernel need a CUDA toolkit.
+    would make every kernel need a CUDA toolkit. As there, a `cf.assert` becomes a
+    device-side assertion.
   }];
   let dependentDialects = ["::mlir::NVVM::NVVMDialect"];
 }

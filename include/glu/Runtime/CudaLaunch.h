@@ -41,11 +41,12 @@ GluStatus gluCudaLaunch(GluContext *context, GluCudaKernel *kernel,
                         int64_t blocks, void **parameters);
 
 /// Writes the tensor map for boxes of `boxRows` swizzled rows of 128 bytes.
-/// The stride counts elements.
+/// Strides count elements. With a `matrixStride`, it has a third dimension.
 GluStatus gluCudaDescribeMatrix(GluContext *context, void *tensorMap,
                                 uint64_t address, int64_t elementBytes,
                                 int64_t rows, int64_t columns,
-                                int64_t rowStride, int64_t boxRows);
+                                int64_t rowStride, int64_t matrices,
+                                int64_t matrixStride, int64_t boxRows);
 
 GluStatus gluCudaFindConstant(GluContext *context, GluCudaModule *module,
                               const char *name, uint64_t *address);

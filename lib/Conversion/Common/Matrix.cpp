@@ -10,6 +10,8 @@ using namespace mlir;
 using namespace mlir::glu;
 
 Index Axis::getOffset(Index position) const {
+  if (gather)
+    position = gather(position);
   Index offset = 0;
   for (size_t dim : llvm::reverse(llvm::seq(strides.size()))) {
     if (dim == 0)
@@ -21,7 +23,7 @@ Index Axis::getOffset(Index position) const {
 }
 
 std::optional<Index> Axis::getStride() const {
-  if (strides.size() > 1)
+  if (strides.size() > 1 || gather)
     return std::nullopt;
   return strides.empty() ? 0 : strides.front();
 }
@@ -48,11 +50,18 @@ Matrix Matrix::ofWeight(KernelBuilder &b, const Weight &weight) {
   auto [origin, sizes, strides] = b.flatten(weight.value);
   Index units = b.index(weight.getUnits(b, b.getLoc()));
   Index features = b.index(weight.getFeatures(b, b.getLoc()));
+  Axis stack;
+  if (weight.isStacked()) {
+    stack = Axis::strided(sizes.front(), strides.front());
+    sizes.erase(sizes.begin());
+    strides.erase(strides.begin());
+  }
   LayoutAttr layout = weight.layout;
   if (layout.isPanels())
     return {origin,
             {units, {sizes[0], sizes[2]}, {strides[0], strides[2]}},
-            {features, {sizes[1], sizes[3]}, {strides[1], strides[3]}}};
+            {features, {sizes[1], sizes[3]}, {strides[1], strides[3]}},
+            stack};
 
   Index unitStride = strides[layout.getUnitDim()];
   if (layout.getPart() == Part::Odd)
@@ -61,7 +70,7 @@ Matrix Matrix::ofWeight(KernelBuilder &b, const Weight &weight) {
     origin = origin + units * unitStride;
   return {origin,
           Axis::strided(units, unitStride * (layout.isInterleaved() ? 2 : 1)),
-          Axis::strided(features, strides[layout.getFeatureDim()])};
+          Axis::strided(features, strides[layout.getFeatureDim()]), stack};
 }
 
 Index glu::countTokens(KernelBuilder &b, Value shaped) {

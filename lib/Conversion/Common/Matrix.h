@@ -18,6 +18,8 @@ struct Axis {
   Index size = 1;
   /// The first extent is never needed.
   SmallVector<Index, 2> extents, strides;
+  /// If set, leads from any position to the one at which it is stored.
+  std::function<Index(Index)> gather = nullptr;
 
   static Axis strided(Index size, Index stride) {
     return {size, {size}, {stride}};
@@ -30,12 +32,15 @@ struct Axis {
   std::optional<Index> getStride() const;
 };
 
-/// An operand in memory.
+/// An operand in memory. A stack of matrices is its first, and the way on to
+/// the others.
 struct Matrix {
   Pointer origin;
   Axis rows, columns;
+  Axis stack = {};
 
-  /// A memref with a row for each token and a column for each unit.
+  /// A memref with a row for each token, choice or expert, and a column for
+  /// each unit.
   static Matrix ofTokens(KernelBuilder &b, const Extra &operand);
   /// A memref with a row for each unit and a column for each feature.
   static Matrix ofWeight(KernelBuilder &b, const Weight &weight);
@@ -46,7 +51,13 @@ struct Matrix {
     return origin + rows.getOffset(row) + columns.getOffset(column);
   }
 
-  Matrix transposed() const { return {origin, columns, rows}; }
+  Matrix transposed() const { return {origin, columns, rows, stack}; }
+
+  bool isStacked() const { return !stack.strides.empty(); }
+  /// One matrix of a stack.
+  Matrix select(Index position) const {
+    return {origin + stack.getOffset(position), rows, columns};
+  }
 };
 
 /// The number of tokens of an op's input or result.

@@ -1,9 +1,12 @@
 glu_library(GluToNVVM
+  CombiningKernel.cpp
   EmbedPtx.cpp
   FastActivations.cpp
   FinishKernels.cpp
   GluToGpu.cpp
   GpuBuilder.cpp
+  Grouping.cpp
+  GroupingKernel.cpp
   KernelModule.cpp
   LeftoversToGpu.cpp
   Product.cpp

@@ -44,7 +44,8 @@ std::optional<PtxSerializer::Libraries>
 PtxSerializer::loadBitcodeFiles(llvm::Module &code) {
   auto functions = cast<gpu::GPUModuleOp>(module).getOps<LLVM::LLVMFuncOp>();
   auto callee = llvm::find_if(functions, [](LLVM::LLVMFuncOp function) {
-    return function.isExternal();
+    // The driver provides the function that reports an assertion.
+    return function.isExternal() && function.getName() != "__assertfail";
   });
   Libraries libraries;
   if (callee == functions.end())

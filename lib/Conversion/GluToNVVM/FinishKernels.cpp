@@ -8,6 +8,7 @@
 #include "glu/Conversion/Passes.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Transforms/DialectConversion.h"
@@ -29,14 +30,16 @@ static void markAsKernel(LLVM::LLVMFuncOp function) {
                           NVVM::NVVMDialect::getGridConstantAttrName(), unit);
 }
 
-static LogicalResult callLibdevice(gpu::GPUModuleOp kernels) {
+/// Calls libdevice for math, and `__assertfail` for assertions.
+static LogicalResult callLibraries(gpu::GPUModuleOp kernels) {
   MLIRContext *context = kernels.getContext();
   LLVMTypeConverter types(context);
   RewritePatternSet patterns(context);
-  populateLibDeviceConversionPatterns(types, patterns);
+  populateGpuToNVVMConversionPatterns(types, patterns);
   ConversionTarget target(*context);
   target.markUnknownOpDynamicallyLegal(
       [](Operation *op) { return !glu::needsMathLibrary(op); });
+  target.addIllegalOp<cf::AssertOp>();
   return applyPartialConversion(kernels, target, std::move(patterns));
 }
 
@@ -47,7 +50,7 @@ struct FinishKernelsPass final
     for (auto function : getOperation().getOps<LLVM::LLVMFuncOp>())
       if (gpu::GPUDialect::isKernel(function))
         markAsKernel(function);
-    if (failed(callLibdevice(getOperation())))
+    if (failed(callLibraries(getOperation())))
       signalPassFailure();
   }
 };

@@ -6,7 +6,7 @@
 
 #include "GpuBuilder.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "../Common/Number.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -49,6 +49,15 @@ Value GpuBuilder::readLane(Value value, Index lane) {
         lastLane = i32(kWarpThreads - 1);
   return NVVM::ShflOp::create(*this, value.getType(), members, value, source,
                               lastLane, NVVM::ShflKind::idx, UnitAttr());
+}
+
+std::pair<Index, Index> GpuBuilder::rankLanes(Value holds) {
+  Number lanes(*this,
+               NVVM::VoteSyncOp::create(*this, getI32Type(), i32(kAllLanes),
+                                        holds, NVVM::VoteSyncKind::ballot));
+  Number earlier = lanes & ((lanes.like(1) << Number(*this, i32(lane()))) - 1);
+  return {fromI32(earlier.apply<LLVM::CtPopOp>()),
+          fromI32(lanes.apply<LLVM::CtPopOp>())};
 }
 
 Value GpuBuilder::electLane() {
@@ -111,6 +120,11 @@ void GpuBuilder::store(Value value, Value address) {
   LLVM::StoreOp::create(*this, value, address);
 }
 
+Index GpuBuilder::loadIndex(Pointer from) {
+  return index(
+      arith::IndexCastOp::create(*this, getIndexType(), load(from)).getOut());
+}
+
 Value GpuBuilder::toF32(Value value) {
   auto vector = dyn_cast<VectorType>(value.getType());
   Type type = vector ? Type(vector.clone(getF32Type())) : getF32Type();
@@ -146,8 +160,20 @@ GpuBuilder::Values GpuBuilder::unpack(Value aggregate) {
 }
 
 //===----------------------------------------------------------------------===//
-// Loops
+// Control flow
 //===----------------------------------------------------------------------===//
+
+GpuBuilder::Values GpuBuilder::chooseLeast(ArrayRef<int64_t> sizes,
+                                           Index wanted,
+                                           function_ref<Values(int64_t)> body) {
+  if (sizes.size() == 1)
+    return body(sizes.front());
+  // The largest is the most common, and so is tested for first.
+  ArrayRef<int64_t> smaller = sizes.drop_back();
+  return choose(
+      less(smaller.back(), wanted), [&] { return body(sizes.back()); },
+      [&] { return chooseLeast(smaller, wanted, body); });
+}
 
 GpuBuilder::Values
 GpuBuilder::rolledLoop(Interval range, Index step, ValueRange initial,

@@ -32,6 +32,10 @@ public:
   /// number, ptxas then knows that it needs no loop around a TMA instruction.
   Value electLane();
 
+  /// Among the lanes in which `holds` is true: how many come before this one,
+  /// and how many there are.
+  std::pair<Index, Index> rankLanes(Value holds);
+
   Value i32(Index index);
 
   /// LLVM pointers into shared and global memory.
@@ -43,6 +47,9 @@ public:
   void store(Value value, Value address);
   Value load(Pointer from) { return load(global(from), from.getElementType()); }
   void store(Value value, Pointer to) { store(value, global(to)); }
+  /// Of any integer in global memory.
+  Index loadIndex(Pointer from);
+  Index fromI32(Value value);
 
   /// These two work on the host as well.
   Index getAddress(Pointer pointer);
@@ -53,8 +60,14 @@ public:
 
   void syncBlock();
   void syncWarp();
-  /// Lets TMA see what this thread has written to shared memory.
+  /// Lets TMA and `wgmma` see the writes to shared memory that this thread has
+  /// made or waited for.
   void fenceForTma();
+
+  /// Branches to `body` for the first of the rising `sizes` that is at least
+  /// `wanted`, or else for the last.
+  Values chooseLeast(ArrayRef<int64_t> sizes, Index wanted,
+                     function_ref<Values(int64_t)> body);
 
   /// A loop that neither LLVM nor ptxas unrolls.
   Values rolledLoop(Interval range, Index step, ValueRange initial,
@@ -69,9 +82,6 @@ public:
   /// Between values and the structs that NVVM ops take and return.
   Value pack(ValueRange values);
   Values unpack(Value aggregate);
-
-private:
-  Index fromI32(Value value);
 };
 
 } // namespace mlir::glu

@@ -40,6 +40,7 @@ struct Transfer {
   Matrix source;
   Index firstRow, firstColumn, stage;
   int64_t threads;
+  ArrayRef<Pointer> gathered;
 
   /// Takes a piece's address in shared memory, and its place in the source.
   using CopyPiece = function_ref<void(Value, Index, Index)>;
@@ -47,7 +48,8 @@ struct Transfer {
   int64_t getElementBytes() const { return getBytes(tile.elementType); }
 
   void forEachPiece(int64_t bytes, bool unroll, CopyPiece copy) const;
-  void copyChunks(bool linesAreWhole) const;
+  Value countBytes(Index row, Index column, int64_t most) const;
+  void copyChunks(bool linesAreWhole, bool chunksAreWhole) const;
   void copyWords() const;
   void copyElements() const;
 };
@@ -65,8 +67,10 @@ void Transfer::forEachPiece(int64_t bytes, bool unroll, CopyPiece copy) const {
   auto copyRound = [&](Index first) {
     Index row = ownRow + first / perRow;
     Index column = (ownColumn + first % perRow) * length;
-    Index rowStart = stage + tile.offset + row * tile.getPitch();
-    Value to = b.shared(rowStart + column * getElementBytes());
+    Index byte = column * getElementBytes();
+    Index inTile =
+        tile.padding ? row * tile.getPitch() + byte : locateSwizzled(row, byte);
+    Value to = b.shared(stage + tile.offset + inTile);
     row = firstRow + row;
     copy(to, row, firstColumn + column);
   };
@@ -78,30 +82,41 @@ void Transfer::forEachPiece(int64_t bytes, bool unroll, CopyPiece copy) const {
   });
 }
 
+/// How much of a piece the matrix has.
+Value Transfer::countBytes(Index row, Index column, int64_t most) const {
+  Index leftInRow = max(source.columns.size - column, 0);
+  Index bytes = min(leftInRow * getElementBytes(), most);
+  return b.i32(b.select(b.less(row, source.rows.size), bytes, 0));
+}
+
 /// Skips the lines that the matrix lacks: no result is made of their sums.
-void Transfer::copyChunks(bool linesAreWhole) const {
+void Transfer::copyChunks(bool linesAreWhole, bool chunksAreWhole) const {
   Index lines = tile.isTransposed ? source.columns.size : source.rows.size;
+  size_t round = 0;
   forEachPiece(
       kChunkBytes, /*unroll=*/true, [&](Value to, Index row, Index column) {
         Index line = tile.isTransposed ? column : row;
         b.when(b.less(linesAreWhole ? 0 : line, lines), [&] {
-          NVVM::CpAsyncOp::create(b, to, b.global(source.at(row, column)),
-                                  kChunkBytes, NVVM::LoadCacheModifierKind::CG,
-                                  /*cpSize=*/Value());
+          Value from =
+              b.global(gathered.empty() ? source.at(row, column)
+                                        : gathered[round] +
+                                              source.columns.getOffset(column));
+          NVVM::CpAsyncOp::create(
+              b, to, from, kChunkBytes, NVVM::LoadCacheModifierKind::CG,
+              chunksAreWhole ? Value() : countBytes(row, column, kChunkBytes));
         });
+        ++round;
       });
 }
 
 void Transfer::copyWords() const {
-  forEachPiece(
-      kWordBytes, /*unroll=*/false, [&](Value to, Index row, Index column) {
-        Value from = b.global(source.at(row, column));
-        Index leftInRow = max(source.columns.size - column, 0);
-        Index bytes = min(leftInRow * getElementBytes(), kWordBytes);
-        bytes = b.select(b.less(row, source.rows.size), bytes, 0);
-        NVVM::CpAsyncOp::create(b, to, from, kWordBytes,
-                                NVVM::LoadCacheModifierKind::CA, b.i32(bytes));
-      });
+  forEachPiece(kWordBytes, /*unroll=*/false,
+               [&](Value to, Index row, Index column) {
+                 Value from = b.global(source.at(row, column));
+                 NVVM::CpAsyncOp::create(b, to, from, kWordBytes,
+                                         NVVM::LoadCacheModifierKind::CA,
+                                         countBytes(row, column, kWordBytes));
+               });
 }
 
 void Transfer::copyElements() const {
@@ -111,13 +126,34 @@ void Transfer::copyElements() const {
                });
 }
 
+static bool isMultiple(Index size, int64_t of) {
+  return (size % of).getConstant() == 0;
+}
+
+TileCopy::TileCopy(GpuBuilder &b, Matrix source, const SharedTile &tile,
+                   Index firstLine, int64_t threads)
+    : source(std::move(source)), tile(tile), firstLine(firstLine),
+      threads(threads) {
+  if (!this->source.rows.gather)
+    return;
+  int64_t perRow = tile.depth * getBytes(tile.elementType) / kChunkBytes;
+  for (int64_t first = 0; first < tile.lines * perRow; first += threads)
+    gathered.push_back(
+        this->source.at(firstLine + (b.thread() + first) / perRow, 0));
+}
+
+void TileCopy::startAligned(GpuBuilder &b, Index firstFeature,
+                            Index stage) const {
+  Transfer{b, tile, source, firstLine, firstFeature, stage, threads, gathered}
+      .copyChunks(/*linesAreWhole=*/false,
+                  isMultiple(source.columns.size, tile.depth));
+}
+
 void TileCopy::start(GpuBuilder &b, Index firstFeature, Index stage) const {
-  Transfer transfer{b, tile, source, firstLine, firstFeature, stage, threads};
+  Transfer transfer{b,     tile,    source,  firstLine, firstFeature,
+                    stage, threads, gathered};
   Index lines = source.rows.size, features = source.columns.size;
   int64_t elementBytes = transfer.getElementBytes();
-  auto isMultiple = [](Index size, int64_t of) {
-    return (size % of).getConstant() == 0;
-  };
 
   // Chunks must lie wholly inside the matrix or wholly beside its lines.
   Value inChunks = b.lessOrEqual(
@@ -138,6 +174,10 @@ void TileCopy::start(GpuBuilder &b, Index firstFeature, Index stage) const {
         [&] { transfer.copyWords(); }, [&] { transfer.copyElements(); });
   };
   b.when(
-      inChunks, [&] { transfer.copyChunks(isMultiple(lines, tile.lines)); },
+      inChunks,
+      [&] {
+        transfer.copyChunks(isMultiple(lines, tile.lines),
+                            /*chunksAreWhole=*/true);
+      },
       copyInSmallPieces);
 }

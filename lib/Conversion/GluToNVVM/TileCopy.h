@@ -28,17 +28,34 @@ Value hasAlignedRows(GpuBuilder &b, const Matrix &matrix, int64_t bytes);
 /// An element of `matrix`, or zero past its edge.
 Value loadOrZero(GpuBuilder &b, const Matrix &matrix, Index row, Index column);
 
-/// Fills a padded tile from a matrix that has a row for each of its lines.
+/// The offset of a row's byte in a tile or box with TMA's swizzle.
+inline Index locateSwizzled(Index row, Index byte) {
+  constexpr int64_t kChunks = kSwizzleBytes / kChunkBytes;
+  Index start = row * kSwizzleBytes;
+  return start + (byte ^ (row % kChunks * kChunkBytes));
+}
+
+/// Fills a tile from a matrix that has a row for each of its lines, with the
+/// first `threads` of a block. A tile without padding is swizzled.
 struct TileCopy {
+  /// Looks up a thread's rows, if they are gathered, for all steps.
+  TileCopy(GpuBuilder &b, Matrix source, const SharedTile &tile,
+           Index firstLine, int64_t threads);
+
   Matrix source;
   SharedTile tile;
   Index firstLine;
   int64_t threads;
+  /// The start of the row of each chunk that this thread gathers.
+  SmallVector<Pointer, 0> gathered;
 
   /// Starts to copy the features from `firstFeature` on into the stage at
   /// `stage` bytes, with zeros past the last feature. Uses the widest
   /// `cp.async` that the alignment allows, and plain stores if none does.
   void start(GpuBuilder &b, Index firstFeature, Index stage) const;
+  /// The same, if the rows are known to be aligned to chunks and the tile is
+  /// not transposed.
+  void startAligned(GpuBuilder &b, Index firstFeature, Index stage) const;
 };
 
 } // namespace mlir::glu

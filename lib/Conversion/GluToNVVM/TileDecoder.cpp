@@ -18,12 +18,12 @@ using Values = GpuBuilder::Values;
 constexpr int64_t kRunFeatures = 16;
 
 TileDecoder::TileDecoder(GpuBuilder &b, const GpuGeometry &geometry,
-                         size_t matrix, ArrayRef<Matrix> factors,
+                         size_t matrix, SmallVector<Matrix, 0> factors,
                          Index firstUnit)
     : b(b),
       quantization(geometry.operands.getMatrices()[matrix].getQuantization()),
       codes(geometry.stored[matrix]), floats(geometry.matrices[matrix]),
-      factors(factors), firstUnit(firstUnit) {
+      factors(std::move(factors)), firstUnit(firstUnit) {
   // Neighbouring threads take neighbouring lines, whose rows are in other
   // banks.
   int64_t count = floats.lines * floats.depth / kRunFeatures;

@@ -19,7 +19,7 @@ class TileDecoder {
 public:
   /// `factors` have a row for each unit. Writes the table, if there is one.
   TileDecoder(GpuBuilder &b, const GpuGeometry &geometry, size_t matrix,
-              ArrayRef<Matrix> factors, Index firstUnit);
+              SmallVector<Matrix, 0> factors, Index firstUnit);
 
   /// Reads the factors of a step from global memory. That comes before the wait
   /// for its codes, so that the two latencies overlap.
@@ -41,7 +41,7 @@ private:
   GpuBuilder &b;
   QuantizationAttr quantization;
   const SharedTile &codes, &floats;
-  ArrayRef<Matrix> factors;
+  SmallVector<Matrix, 0> factors;
   Index firstUnit;
   SmallVector<Run> runs;
 };

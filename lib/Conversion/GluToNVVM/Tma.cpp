@@ -28,15 +28,25 @@ Value TensorMap::accepts(GpuBuilder &b, const Matrix &matrix) {
   constexpr int64_t kMaxSize = 1 << 30;
   Index stride = matrix.rows.getStride().value_or(0);
   Value holds = b.lessOrEqual(matrix.columns.size, stride);
-  for (Index size : {matrix.rows.size, matrix.columns.size, stride}) {
+  for (Index size :
+       {matrix.rows.size, matrix.columns.size, matrix.stack.size, stride}) {
     holds = b.both(holds, b.less(0, size));
     holds = b.both(holds, b.lessOrEqual(size, kMaxSize));
+  }
+  if (matrix.isStacked()) {
+    constexpr int64_t kMaxStrideBytes = int64_t(1) << 40;
+    Index gap = matrix.stack.strides.front();
+    Index bytes = gap * getBytes(matrix.getElementType());
+    holds = b.both(holds, b.lessOrEqual(matrix.rows.size * stride, gap));
+    holds = b.both(holds, b.less(bytes, kMaxStrideBytes));
+    holds = b.both(holds, b.equal(bytes % kChunkBytes, 0));
   }
   return b.both(holds, hasAlignedRows(b, matrix, kChunkBytes));
 }
 
 TensorMap::TensorMap(GpuBuilder &b, ModuleOp host, const Matrix &matrix,
-                     int64_t boxRows) {
+                     int64_t boxRows)
+    : isStacked(matrix.isStacked()) {
   description = LLVM::AllocaOp::create(
       b, b.getType<LLVM::LLVMPointerType>(), b.getI8Type(),
       b.i32(GLU_TENSOR_MAP_BYTES), GLU_TENSOR_MAP_ALIGNMENT);
@@ -44,15 +54,10 @@ TensorMap::TensorMap(GpuBuilder &b, ModuleOp host, const Matrix &matrix,
   for (Index field :
        {b.getAddress(matrix.origin), Index(getBytes(matrix.getElementType())),
         matrix.rows.size, matrix.columns.size,
-        matrix.rows.getStride().value_or(0), Index(boxRows)})
+        matrix.rows.getStride().value_or(0), matrix.stack.size,
+        matrix.stack.getStride().value_or(0), Index(boxRows)})
     operands.push_back(b.value(field));
   callRuntime(b, host, "gluCudaDescribeMatrix", operands);
-}
-
-Index TensorMap::locate(Index row, Index byte) {
-  constexpr int64_t kChunks = kSwizzleBytes / kChunkBytes;
-  Index start = row * kSwizzleBytes;
-  return start + (byte ^ (row % kChunks * kChunkBytes));
 }
 
 void TensorMap::prefetch(GpuBuilder &b) const {
@@ -61,14 +66,16 @@ void TensorMap::prefetch(GpuBuilder &b) const {
                            /*tensormap=*/true);
 }
 
-void TensorMap::load(GpuBuilder &b, Index row, Index column, Index sharedOffset,
-                     Value barrier, int64_t blocks) const {
+void TensorMap::load(GpuBuilder &b, Index matrix, Index row, Index column,
+                     Index sharedOffset, Value barrier, int64_t blocks) const {
   Value to = LLVM::AddrSpaceCastOp::create(b, getClusterPointerType(b),
                                            b.shared(sharedOffset));
   Value mask = blocks == 1 ? Value()
                            : LLVM::ConstantOp::create(b, b.getI16Type(),
                                                       (1 << blocks) - 1);
   SmallVector<Value> coordinates{b.i32(column), b.i32(row)};
+  if (isStacked)
+    coordinates.push_back(b.i32(matrix));
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
       b, to, description, coordinates, barrier, /*im2colOffsets=*/ValueRange(),
       mask,
@@ -109,7 +116,8 @@ void StageRing::syncCluster() {
 
 void StageRing::initialize(int64_t readers) {
   b.when(b.equal(b.thread(), 0), [&] {
-    Value producers = b.i32(1), consumers = b.i32(readers * cluster);
+    Value producers = b.i32(1 + (gathers ? kWarpgroupThreads : 0)),
+          consumers = b.i32(readers * cluster);
     for (int64_t stage : llvm::seq(stages)) {
       NVVM::MBarrierInitOp::create(b, getFullBarrier(stage), producers,
                                    Value());
@@ -129,21 +137,34 @@ void StageRing::close() {
     syncCluster();
 }
 
-Value StageRing::acquire(Index position) {
+void StageRing::acquire(Index position) {
   // A new barrier counts as having ended an odd phase, so the first round
   // does not wait.
-  Index stage = position % stages;
-  Value empty = getEmptyBarrier(stage), full = getFullBarrier(stage);
+  Value empty = getEmptyBarrier(position % stages);
   wait(empty, position / stages + 1);
+}
+
+Value StageRing::expectLoads(Index position) {
+  Value full = getFullBarrier(position % stages);
+  int64_t bytes =
+      geometry.getStageBytes() - (gathers ? geometry.input.getEnd() : 0);
   NVVM::MBarrierArriveExpectTxOp::create(
-      b, /*res=*/Type(), full, b.i32(geometry.getStageBytes()),
-      NVVM::MemScopeKind::CTA, /*relaxed=*/false, /*predicate=*/Value());
+      b, /*res=*/Type(), full, b.i32(bytes), NVVM::MemScopeKind::CTA,
+      /*relaxed=*/false, /*predicate=*/Value());
   return full;
+}
+
+void StageRing::expectCopies(Index position) {
+  NVVM::CpAsyncMBarrierArriveOp::create(b, getFullBarrier(position % stages),
+                                        /*noinc=*/true);
 }
 
 void StageRing::awaitData(Index position) {
   Value full = getFullBarrier(position % stages);
   wait(full, position / stages);
+  // The producer cannot fence its copies without waiting for them.
+  if (gathers)
+    b.fenceForTma();
 }
 
 void StageRing::release(Index position) {

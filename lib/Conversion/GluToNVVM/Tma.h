@@ -23,31 +23,32 @@ public:
   TensorMap(GpuBuilder &b, ModuleOp host, const Matrix &matrix,
             int64_t boxRows);
 
-  /// The offset in a box of a row's byte.
-  static Index locate(Index row, Index byte);
-
   /// Starts to fetch the description itself.
   void prefetch(GpuBuilder &b) const;
 
   /// Starts to load a box, with zeros for what the matrix lacks, into each of
   /// the first `blocks` of the cluster. Each one's `barrier` counts the bytes.
-  void load(GpuBuilder &b, Index row, Index column, Index sharedOffset,
-            Value barrier, int64_t blocks = 1) const;
+  /// `matrix` counts in a stack.
+  void load(GpuBuilder &b, Index matrix, Index row, Index column,
+            Index sharedOffset, Value barrier, int64_t blocks = 1) const;
 
   /// Starts to store what the matrix has of a box, as a group of its own.
   void store(GpuBuilder &b, Index sharedOffset, Index row, Index column) const;
 
 private:
   Value description;
+  bool isStacked;
 };
 
 /// The stages that pass between one producer and the warps that consume them.
 /// A position counts all steps of a block, and so gives a stage and its phase.
 class StageRing {
 public:
-  StageRing(GpuBuilder &b, const GpuGeometry &geometry)
+  /// If it `gathers`, the producer's whole warpgroup copies the tokens with
+  /// `cp.async`, and TMA brings only the weights.
+  StageRing(GpuBuilder &b, const GpuGeometry &geometry, bool gathers)
       : b(b), geometry(geometry), stages(geometry.tiling.getStages()),
-        cluster(geometry.tiling.getCluster()) {}
+        cluster(geometry.tiling.getCluster()), gathers(gathers) {}
 
   /// By all threads. `readers` warps of each block consume a stage.
   void initialize(int64_t readers);
@@ -59,8 +60,12 @@ public:
   }
 
   /// By the producer: waits until the whole cluster is done with the stage.
-  /// Returns the barrier that its loads must complete.
-  Value acquire(Index position);
+  void acquire(Index position);
+  /// By the thread that uses TMA. Returns the barrier that its loads must
+  /// complete.
+  Value expectLoads(Index position);
+  /// By each thread that gathers, after its copies.
+  void expectCopies(Index position);
 
   /// By a consuming warp.
   void awaitData(Index position);
@@ -75,6 +80,7 @@ private:
   GpuBuilder &b;
   const GpuGeometry &geometry;
   int64_t stages, cluster;
+  bool gathers;
 };
 
 } // namespace mlir::glu

@@ -61,8 +61,8 @@ WarpKernel::WarpKernel(GpuBuilder &b, const KernelModule &kernels,
     : b(b), kernels(kernels), product(product), geometry(geometry),
       tiling(geometry.tiling), threads(geometry.getThreads()),
       tileNumber(b.block() / tiling.getSplit()),
-      part(b.block() % tiling.getSplit()), tile(grid.locate(tileNumber)),
-      tokens(min(product.getTokens() - tile.token, tiling.getTokens())),
+      part(b.block() % tiling.getSplit()), tile(grid.locate(b, tileNumber)),
+      tokens(min(tile.tokenEnd - tile.token, tiling.getTokens())),
       steps(
           Interval{0, ceilDiv(product.getFeatures(), tiling.getDepth())}.split(
               part, tiling.getSplit())) {}
@@ -83,11 +83,13 @@ Values WarpKernel::multiply(WarpMultiply &warp) {
   SmallVector<TileCopy, 3> copies;
   for (auto [matrix, shared] :
        llvm::zip_equal(product.matrices, geometry.stored))
-    copies.push_back(
-        {matrix, shared, tile.unit * geometry.getColumnStep(), threads});
-  copies.push_back({product.input, geometry.input, tile.token, threads});
+    copies.emplace_back(b, matrix.select(tile.expert), shared,
+                        tile.unit * geometry.getColumnStep(), threads);
+  copies.emplace_back(b, product.getInput(b, tile), geometry.input, tile.token,
+                      threads);
 
-  // The op's first kernel writes no weights, and has waited for all that might.
+  // The kernel before this writes no weights and no grouping, and has waited
+  // for all that might.
   int64_t ahead = tiling.getStages() - 1;
   Interval firstSteps{steps.begin, steps.begin + ahead};
   ArrayRef<TileCopy> waiting = copies;
@@ -95,20 +97,23 @@ Values WarpKernel::multiply(WarpMultiply &warp) {
     b.rolledLoop(firstSteps, 1,
                  [&](Index step) { startCopies(waiting.drop_back(), step); });
     waiting = waiting.take_back();
+    kernels.awaitEarlierKernels(b);
   }
-  kernels.awaitEarlierKernels(b);
   b.rolledLoop(firstSteps, 1, [&](Index step) {
     startCopies(waiting, step);
     NVVM::CpAsyncCommitGroupOp::create(b);
   });
-  product.resetCounters(b, threads);
 
   SmallVector<TileDecoder, 2> decoders;
   for (auto [position, matrix] : llvm::enumerate(geometry.matrices))
     if (matrix.isDecoded &&
         product.operands.getMatrices()[position].getStaticUnits() != 0)
-      decoders.emplace_back(b, geometry, position, product.factors[position],
-                            tile.unit);
+      decoders.emplace_back(
+          b, geometry, position,
+          llvm::map_to_vector<0>(
+              product.factors[position],
+              [&](const Matrix &factor) { return factor.select(tile.expert); }),
+          tile.unit);
 
   Values zeros(geometry.getAccumulators(), b.zero(b.getF32Type()));
   return b.rolledLoop(steps, 1, zeros, [&](Index step, ValueRange sums) {
@@ -123,7 +128,8 @@ Values WarpKernel::multiply(WarpMultiply &warp) {
       decoder.decode(getStage(step));
     if (!decoders.empty())
       b.syncBlock();
-    return warp.accumulate(getStage(step), sums);
+    return warp.accumulate(getStage(step), sums,
+                           product.grouping ? tokens : tiling.getTokens());
   });
 }
 
@@ -205,10 +211,11 @@ void WarpKernel::finish(SumReader getSum) {
                                   geometry.getFirstColumn(weight)));
       token = tile.token + token;
       unit = tile.unit + unit;
-      results.emplace_back(product.finish(b, token, unit, sums), token, unit);
+      Product::Row row = product.describe(b, tile, token);
+      results.emplace_back(product.finish(b, row, unit, sums), token, unit);
     }
     for (auto [result, token, unit] : results) {
-      Value hasToken = b.less(token, product.getTokens());
+      Value hasToken = b.less(token, tile.tokenEnd);
       b.when(b.both(hasToken, b.less(unit, product.getUnits())),
              [&, result = result, to = product.output.at(token, unit)] {
                b.store(result, to);
@@ -245,11 +252,22 @@ void WarpKernel::emit() {
 void glu::launchWarpKernel(GpuBuilder &b, KernelModule &kernels,
                            const Product &product, GpuTilingAttr tiling) {
   GpuGeometry geometry(tiling, product.operands);
-  TileGrid grid(product.getTokens(), product.getUnits(), tiling);
+  TileGrid most = product.getGrid(tiling);
   Launch launch{product.operands.followsKernel ? "down_warps" : "up_warps",
-                grid.size() * tiling.getSplit(), geometry.getThreads(),
+                most.size() * tiling.getSplit(), geometry.getThreads(),
                 geometry.getSharedBytes()};
   kernels.launch(b, launch, [&] {
-    WarpKernel(b, kernels, product, geometry, grid).emit();
+    if (!product.operands.followsKernel) {
+      kernels.awaitEarlierKernels(b);
+      product.resetCounters(b, geometry.getThreads());
+    }
+    TileGrid grid = most.resolve(b);
+    auto run = [&] { WarpKernel(b, kernels, product, geometry, grid).emit(); };
+    if (!product.grouping)
+      return run();
+    // Were no block to wait, the next kernel could overlap the last.
+    Index blocks = grid.size() * tiling.getSplit();
+    b.when(b.less(b.block(), blocks), run,
+           [&] { kernels.awaitEarlierKernels(b); });
   });
 }

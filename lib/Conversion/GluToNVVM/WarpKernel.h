@@ -24,6 +24,8 @@ namespace mlir::glu {
 ///   if the features are split: publish the sums; only the last part goes on
 ///   add the sums in a fixed order, apply the region, write the result
 /// ```
+///
+/// In a mixture, there are blocks for the most tiles that a routing can need.
 void launchWarpKernel(GpuBuilder &b, KernelModule &kernels,
                       const Product &product, GpuTilingAttr tiling);
 

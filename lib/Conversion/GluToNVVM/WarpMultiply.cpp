@@ -34,6 +34,19 @@ WarpMultiply::WarpMultiply(GpuBuilder &b, const GpuGeometry &geometry)
   }
 }
 
+Values WarpMultiply::accumulate(Index stage, ValueRange sums, Index wanted) {
+  if (wanted.getConstant() == geometry.tiling.getTokens())
+    return accumulateFirst(tokens, stage, sums);
+  SmallVector<int64_t> counts;
+  if (geometry.getTokenWarps() > 1)
+    counts.push_back(0);
+  for (int64_t count = kMmaTokens; count <= tokens; count *= 2)
+    counts.push_back(count);
+  return b.chooseLeast(counts, wanted - firstToken, [&](int64_t count) {
+    return count ? accumulateFirst(count, stage, sums) : Values(sums);
+  });
+}
+
 //===----------------------------------------------------------------------===//
 // Tensor cores
 //===----------------------------------------------------------------------===//
@@ -45,9 +58,10 @@ public:
       : WarpMultiply(b, geometry) {}
 
   SmallVector<Place> getPlaces() override;
-  Values accumulate(Index stage, ValueRange sums) override;
 
 private:
+  Values accumulateFirst(int64_t count, Index stage, ValueRange sums) override;
+
   /// Fragments are made of squares with this side.
   static constexpr int64_t kSide = 8;
 
@@ -101,25 +115,27 @@ Values MmaMultiply::multiply(ValueRange weights, ValueRange input,
       std::array{NVVM::MMALayout::row, NVVM::MMALayout::col}));
 }
 
-Values MmaMultiply::accumulate(Index stage, ValueRange initial) {
+Values MmaMultiply::accumulateFirst(int64_t count, Index stage,
+                                    ValueRange initial) {
   Values sums(initial);
   // Squares count along the columns first in weights, and along the features
   // first in tokens.
   Index minor = lane / kSide % 2 * kSide, major = lane / (2 * kSide) * kSide;
-  int64_t tokensPerLoad = std::min(tokens, 2 * kMmaTokens);
+  int64_t tokensPerLoad = std::min(count, 2 * kMmaTokens);
 
   for (int64_t offset = 0; offset < features; offset += kMmaDepth) {
     Index feature = firstFeature + offset;
     Values input;
-    for (int64_t token = 0; token < tokens; token += tokensPerLoad) {
+    for (int64_t token = 0; token < count; token += tokensPerLoad) {
       Index line = firstToken + major % tokensPerLoad + token;
       llvm::append_range(input, loadSquares(geometry.input, stage, line,
                                             feature + minor,
                                             2 * tokensPerLoad / kMmaTokens));
     }
 
-    MutableArrayRef<Value> rest = sums;
-    for (const ColumnGroup &group : groups) {
+    for (auto [position, group] : llvm::enumerate(groups)) {
+      auto rest = MutableArrayRef(sums).drop_front(position * sums.size() /
+                                                   groups.size());
       Index line = group.line + minor;
       Values weights =
           loadSquares(group.matrix, stage, line, feature + major, 4);
@@ -144,9 +160,10 @@ public:
       : WarpMultiply(b, geometry) {}
 
   SmallVector<Place> getPlaces() override;
-  Values accumulate(Index stage, ValueRange sums) override;
 
 private:
+  Values accumulateFirst(int64_t count, Index stage, ValueRange sums) override;
+
   /// A thread's columns in a group, and the elements of one load.
   static constexpr int64_t kRun = 4;
 
@@ -156,7 +173,8 @@ private:
   Index getOwnLine(const ColumnGroup &group, int64_t position);
   Values loadRun(const SharedTile &tile, Index stage, Index line,
                  Index feature);
-  Values multiplyRun(Index stage, Index feature, ValueRange sums);
+  Values multiplyRun(int64_t count, Index stage, Index feature,
+                     ValueRange sums);
 };
 } // namespace
 
@@ -187,10 +205,10 @@ Values FmaMultiply::loadRun(const SharedTile &tile, Index stage, Index line,
   return elements;
 }
 
-Values FmaMultiply::multiplyRun(Index stage, Index feature,
+Values FmaMultiply::multiplyRun(int64_t count, Index stage, Index feature,
                                 ValueRange initial) {
   SmallVector<Values> input;
-  for (int64_t token = 0; token < tokens; token += kMmaTokens)
+  for (int64_t token = 0; token < count; token += kMmaTokens)
     input.push_back(
         loadRun(geometry.input, stage, getOwnToken(token), feature));
 
@@ -212,16 +230,19 @@ Values FmaMultiply::multiplyRun(Index stage, Index feature,
               sum);
         sums.push_back(sum);
       }
+      llvm::append_range(
+          sums, initial.slice(sums.size(), (tokens - count) / kMmaTokens));
     }
   }
   return sums;
 }
 
-Values FmaMultiply::accumulate(Index stage, ValueRange sums) {
-  return b.rolledLoop({0, features}, kRun, sums,
-                      [&](Index offset, ValueRange sums) {
-                        return multiplyRun(stage, firstFeature + offset, sums);
-                      });
+Values FmaMultiply::accumulateFirst(int64_t count, Index stage,
+                                    ValueRange sums) {
+  return b.rolledLoop(
+      {0, features}, kRun, sums, [&](Index offset, ValueRange sums) {
+        return multiplyRun(count, stage, firstFeature + offset, sums);
+      });
 }
 
 std::unique_ptr<WarpMultiply>

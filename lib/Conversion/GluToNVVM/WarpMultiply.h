@@ -26,14 +26,19 @@ public:
   };
   virtual SmallVector<Place> getPlaces() = 0;
 
-  /// Adds the products of the stage at `stage` bytes to `sums`.
-  virtual GpuBuilder::Values accumulate(Index stage, ValueRange sums) = 0;
+  /// Adds the products of the stage at `stage` bytes to `sums`. The warp's
+  /// share shrinks, by halves, to the first `wanted` tokens of the tile.
+  GpuBuilder::Values accumulate(Index stage, ValueRange sums, Index wanted);
 
   /// Which of the warps that share the features this one is.
   Index getFeatureWarp() const { return featureWarp; }
 
 protected:
   WarpMultiply(GpuBuilder &b, const GpuGeometry &geometry);
+
+  /// Leaves the sums of all but the warp's first `count` tokens as they are.
+  virtual GpuBuilder::Values accumulateFirst(int64_t count, Index stage,
+                                             ValueRange sums) = 0;
 
   /// Sixteen of the warp's columns.
   struct ColumnGroup {

@@ -31,11 +31,11 @@ Values WarpgroupMultiply::pin(Value accumulator) {
   return sums;
 }
 
-Values WarpgroupMultiply::getZeros() {
+Values WarpgroupMultiply::getZeros(int64_t tokens) {
   // Pinned, so that they are written before the first fence and not after it.
   Values zeros(geometry.getColumns() * kWgmmaTokens / kWarpgroupThreads,
                b.zero(b.getF32Type()));
-  Values accumulators(geometry.getWarpgroupTokens() / kWgmmaTokens);
+  Values accumulators(tokens / kWgmmaTokens);
   for (Value &accumulator : accumulators)
     accumulator = b.pack(pin(b.pack(zeros)));
   return accumulators;
@@ -103,8 +103,10 @@ void WarpgroupMultiply::awaitAllButLast() {
   NVVM::WgmmaWaitGroupSyncOp::create(b, 1);
 }
 
-SmallVector<Values> WarpgroupMultiply::awaitAll(ValueRange accumulators) {
+Values WarpgroupMultiply::awaitAll(ValueRange accumulators) {
   NVVM::WgmmaWaitGroupSyncOp::create(b, 0);
-  return llvm::map_to_vector(
-      accumulators, [&](Value accumulator) { return pin(accumulator); });
+  Values sums;
+  for (Value accumulator : accumulators)
+    llvm::append_range(sums, pin(accumulator));
+  return sums;
 }

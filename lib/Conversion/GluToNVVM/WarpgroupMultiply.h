@@ -21,7 +21,8 @@ public:
                     Index firstToken)
       : b(b), geometry(geometry), firstToken(firstToken) {}
 
-  Values getZeros();
+  /// Accumulators for the first `tokens`.
+  Values getZeros(int64_t tokens);
 
   /// Starts to add the products of the stage at `stage` bytes.
   Values start(Index stage, ValueRange accumulators);
@@ -29,8 +30,8 @@ public:
   /// Afterwards, only the last stage that was started is still being read.
   void awaitAllButLast();
 
-  /// Returns the sums in each accumulator, once they are final.
-  SmallVector<Values> awaitAll(ValueRange accumulators);
+  /// Returns the sums of all accumulators, once they are final.
+  Values awaitAll(ValueRange accumulators);
 
   /// Which sum lane 0 has for a token of its warp's 16, and a column. Each next
   /// lane is two columns further, and each next four lanes are a token further.

@@ -25,6 +25,9 @@ Value fitsTma(GpuBuilder &b, const Product &product, GpuTilingAttr tiling);
 ///   for each step: wait for its stage, start wgmma, free the stage before
 ///   apply the region to the accumulators; store the results by TMA
 /// ```
+///
+/// TMA cannot gather. Where a mixture needs that, all threads of the first
+/// warpgroup copy the tokens with `cp.async`.
 void launchWgmmaKernel(GpuBuilder &b, KernelModule &kernels,
                        const Product &product, GpuTilingAttr tiling);
 

@@ -7,19 +7,33 @@ import os
 import re
 from dataclasses import replace
 
+from support import experts
 from support.blocks import ACTIVATIONS, Block, typed, write
 from support.runner import call, succeed
 
 
+def enlarge(program, sizes):
+    """Only the types matter, so a program is written small."""
+    return re.sub(rf"(?<=[<x])({'|'.join(sizes)})(?=x)", lambda n: str(sizes[n[0]]), program)
+
+
 def assemble(block, width, hidden, target):
-    # Only the types matter, so the block is written small and then enlarged.
-    sizes = {"3": width, "5": hidden, "10": 2 * hidden}
-    program = re.sub(
-        r"(?<=[<x])(3|5|10)(?=x)", lambda size: str(sizes[size[0]]), write(block, "glu")[0]
+    program = enlarge(write(block, "glu")[0], {"3": width, "5": hidden, "10": 2 * hidden})
+    return assemble_text(program, target, f"{width}x{hidden}, {block}")
+
+
+def assemble_mixture(mixture, shape, target):
+    width, hidden, count, choices = shape
+    program = enlarge(
+        experts.write(mixture)[0], {"3": width, "5": hidden, "10": 2 * hidden, "7": count}
     )
+    return assemble_text(program.replace("?x?x", f"?x{choices}x"), target, f"{shape}, {mixture}")
+
+
+def assemble_text(program, target, title):
     ptx = succeed("glu-compile", "-", f"--target={target}", "--emit=ptx", stdin=program)
     done = call("ptxas", f"-arch={target}", "-v", "-o", os.devnull, "-", stdin=ptx)
-    report = f"{width}x{hidden} on {target}, {block}:\n{done.stderr}"
+    report = f"{title} on {target}:\n{done.stderr}"
     assert done.returncode == 0, report
     # ptxas says so if it serialises wgmma or ignores setmaxnreg.
     assert not re.search("warning|Performance Loss|serializ|ignored", done.stderr), report
@@ -60,3 +74,11 @@ for block, target in [
     (replace(swiglu, gate=ACTIVATIONS["mish"], plain=True, **biased), "sm_80"),
 ]:
     assemble(block, 2048, 8192, target)
+
+QWEN3_30B_A3B, MIXTRAL = (2048, 768, 128, 8), (4096, 14336, 8, 2)
+mixture = experts.Mixture((2,), 7, 2, 3, 5, 3, type="bf16", packing="gate_first")
+for shape in [QWEN3_30B_A3B, MIXTRAL]:
+    hopper = assemble_mixture(mixture, shape, "sm_90a")
+    for instruction in ["wgmma.mma_async", "cp.async.bulk.tensor.3d", "cp.async.mbarrier.arrive"]:
+        assert instruction in hopper, instruction
+assemble_mixture(mixture, QWEN3_30B_A3B, "sm_80")

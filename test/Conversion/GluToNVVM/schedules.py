@@ -3,27 +3,12 @@
 # REQUIRES: numpy, ml_dtypes, cuda-stand-in
 # RUN: %{stand-in} %python %s
 
-import os
 from dataclasses import replace
 
 import numpy as np
 from support.blocks import ACTIVATIONS, Block, typed, write
+from support.gpu_schedules import run_in_orders, scheduled, warps, wgmma
 from support.runner import TOLERANCES, call, run
-
-
-def warps(grid, tokens, units, depth, stages=3, split=1):
-    sizes = f"tokens = {tokens}, units = {units}, depth = {depth}, stages = {stages}"
-    return f"<warps {grid}, {sizes}, split = {split}>"
-
-
-def wgmma(form, tokens, units, cluster=1, stages=3, depth=64):
-    sizes = f"tokens = {tokens}, units = {units}, depth = {depth}, stages = {stages}"
-    return f"<{form}, {sizes}, cluster = {cluster}, fallback = {warps([1, 1, 1], 8, 16, 16)}>"
-
-
-def scheduled(program, *tilings):
-    schedules = f"schedules [#glu.gpu_schedule<[{', '.join(tilings)}]>]"
-    return program.replace(" hidden", f" {schedules} hidden", 1)
 
 
 def swiglu(g, v):
@@ -33,17 +18,11 @@ def swiglu(g, v):
 def check(block, *tilings, seeds=(0,)):
     program, arguments, (want,) = write(block, "glu")
     program = scheduled(program, *tilings[: 1 if block.outputs is None else 2])
-    results = []
-    for seed in seeds:
-        # The seed orders the warps and the blocks.
-        os.environ["GLU_STAND_IN_SEED"] = str(seed)
-        os.environ["GLU_STAND_IN_SMS"] = str(4 + seed)
-        results += run(program, arguments, "--target=sm_90a")
+    got = run_in_orders(program, arguments, seeds)
     tolerance = max(TOLERANCES[block.activation_type], TOLERANCES[block.result_type])
     np.testing.assert_allclose(
-        results[0].astype(float), want, 0, tolerance * abs(want).max(), err_msg=f"{block} {tilings}"
+        got.astype(float), want, 0, tolerance * abs(want).max(), err_msg=f"{block} {tilings}"
     )
-    assert all(other.tobytes() == results[0].tobytes() for other in results)
 
 
 IN_OUT = {"out_in": (False, False, False)}

@@ -61,6 +61,31 @@ static Action decodeAsyncCopy(Statement &s) {
   };
 }
 
+/// Each lane arrives once all its earlier copies are done.
+static Action decodeArrivalOfCopies(Statement &s) {
+  s.expect({"arrive", "noinc", "b64"});
+  return [space = s.takeSpace(), signal = s.operand(0)](Warp &w, Mask lanes) {
+    w.forEach(lanes, [&](unsigned l) {
+      Location location = w.resolve(space, signal, l);
+      if (location.block != &w.block)
+        undefined("this mbarrier must be in the block's own shared memory");
+      MBarrier &mbarrier = w.block.getMBarrier(location.address, w);
+      AsyncGroups &copies = w.threads[l].copies;
+      auto land = [&, count = copies.countAdded(), phase = mbarrier.phase] {
+        if (mbarrier.phase != phase)
+          undefined("the mbarrier's phase ended before these copies landed");
+        copies.completeFirst(count);
+        mbarrier.gathered.see(w.now);
+        w.tick();
+        mbarrier.arrive(1);
+        mbarrier.completeIfReached();
+      };
+      w.block.cluster.transfers.push_back(
+          {&w.block, uint32_t(location.address), w.line, land});
+    });
+  };
+}
+
 /// The chunks of the box that `[tensorMap, {coordinates}]` names.
 static std::vector<TensorMap::Chunk>
 getChunks(Warp &w, unsigned lane, const Operand &tensor, uint32_t shared) {
@@ -216,6 +241,8 @@ Action decodeCopy(Statement &s) {
   s.expect({"async"});
   if (s.take("bulk"))
     return decodeBulk(s);
+  if (s.take("mbarrier"))
+    return decodeArrivalOfCopies(s);
   if (s.take("commit_group"))
     return forEachThread([](Warp::Thread &thread) { thread.copies.commit(); });
   if (s.take("wait_all"))

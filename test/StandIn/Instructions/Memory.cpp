@@ -59,6 +59,9 @@ static Action decodeLoad(Statement &s) {
 static Action decodeStore(Statement &s) {
   unsigned size = s.takeType().bytes();
   Space space = s.takeSpace();
+  // The arguments of a call lie in local memory.
+  if (space == Space::Param)
+    space = Space::Local;
   takeSemantics(s);
   s.takeCacheHints();
   return [=, address = s.operand(0),

@@ -62,6 +62,18 @@ static Action decodeShuffle(Statement &s) {
   };
 }
 
+static Action decodeBallot(Statement &s) {
+  s.expect({"sync", "ballot", "b32"});
+  s.instruction.members = s.row(2);
+  return [d = s.row(0), holds = s.operand(1)](Warp &w, Mask lanes) {
+    Mask votes = 0;
+    w.forEach(lanes, [&](unsigned l) {
+      votes |= Mask((w[holds.rows[0]][l] & 1) != holds.isNegated) << l;
+    });
+    w.forEach(lanes, [&](unsigned l) { w[d][l] = votes; });
+  };
+}
+
 static Action decodeElect(Statement &s) {
   s.requireTarget(90);
   s.expect({"sync"});
@@ -80,6 +92,8 @@ Action decodeMove(Statement &s) {
     return decodeMov(s);
   if (s.name == "shfl")
     return decodeShuffle(s);
+  if (s.name == "vote")
+    return decodeBallot(s);
   if (s.name == "elect")
     return decodeElect(s);
   if (s.name != "selp")

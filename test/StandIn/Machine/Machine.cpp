@@ -14,9 +14,16 @@ static Dim3 delinearize(uint64_t number, Dim3 size) {
 }
 
 void AsyncGroups::completeThrough(uint32_t group) {
+  completeFirst(completed +
+                llvm::count_if(pending, [&](const Operation &operation) {
+                  return operation.group <= group;
+                }));
+}
+
+void AsyncGroups::completeFirst(uint64_t count) {
   auto end = pending.begin();
-  for (; end != pending.end() && end->group <= group; ++end)
-    end->effect();
+  for (; completed < count; ++completed)
+    (end++)->effect();
   pending.erase(pending.begin(), end);
 }
 

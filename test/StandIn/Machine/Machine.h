@@ -51,6 +51,10 @@ public:
   }
   void completeThrough(uint32_t group);
 
+  /// Operations count from the thread's start, whatever their groups.
+  uint64_t countAdded() const { return completed + pending.size(); }
+  void completeFirst(uint64_t count);
+
 private:
   struct Operation {
     uint32_t group;
@@ -58,6 +62,7 @@ private:
   };
   std::vector<Operation> pending;
   uint32_t committed = 0;
+  uint64_t completed = 0;
 };
 
 /// An address with its state space resolved.
@@ -215,7 +220,7 @@ struct Block {
   bool launchedDependents = false;
 };
 
-/// A TMA load on its way to one block.
+/// A TMA load on its way to one block, or copies that an mbarrier tracks.
 struct Transfer {
   Block *block;
   uint32_t mbarrier;

@@ -17,6 +17,9 @@ using llvm::StringRef;
 namespace mlir::glu::standin {
 namespace {
 
+/// The only function that a kernel can call.
+constexpr llvm::StringLiteral assertFunction = "__assertfail";
+
 class Parser {
 public:
   Parser(StringRef ptx, unsigned chip, DeviceMemory &memory)
@@ -36,6 +39,7 @@ private:
   void parseDirective();
   void parseTarget();
   void parseGlobal();
+  void parseDeclaration();
   void parseKernel();
   void parseTuning(Kernel &kernel);
   void parseScope(Kernel &kernel, Symbols &symbols);
@@ -139,6 +143,13 @@ void Parser::parseGlobal() {
   lexer.expect(";");
 }
 
+void Parser::parseDeclaration() {
+  if (StringRef name = lexer.next(); name != assertFunction)
+    reject("the function {0} is not modelled", name);
+  while (lexer.next() != ";")
+    continue;
+}
+
 void Parser::parseDirective() {
   StringRef word = lexer.next();
   if (word == ".visible" || word == ".extern" || word == ".weak")
@@ -154,6 +165,8 @@ void Parser::parseDirective() {
   } else if (word == ".shared") {
     sharedVariables.push_back(parseVariable());
     lexer.expect(";");
+  } else if (word == ".func") {
+    parseDeclaration();
   } else if (word == ".entry") {
     parseKernel();
   } else if (word == ".section") {
@@ -197,6 +210,7 @@ void Parser::parseKernel() {
   Kernel &kernel = module.kernels[name];
   kernel.name = name;
   Symbols symbols(kernel);
+  symbols.declareAddress(assertFunction, 0);
   for (const auto &global : module.globals)
     symbols.declareAddress(global.first(), global.second.address);
   for (const Variable &variable : sharedVariables)
@@ -239,7 +253,7 @@ void Parser::parseScope(Kernel &kernel, Symbols &symbols) {
       parseScope(kernel, symbols);
     } else if (word == ".reg" || word.starts_with(".reg.")) {
       parseRegisters(symbols);
-    } else if (lexer.accept(".local")) {
+    } else if (lexer.accept(".local") || lexer.accept(".param")) {
       symbols.declareLocal(parseVariable());
     } else if (lexer.accept(".shared")) {
       symbols.declareShared(parseVariable());
@@ -278,11 +292,12 @@ Operand Parser::parseOperand(Symbols &symbols, Type literalType) {
   auto appendRows = [&] {
     operand.rows.append(parseOperand(symbols, literalType).rows);
   };
-  if (lexer.accept("{")) {
+  if (lexer.peek() == "{" || lexer.peek() == "(") {
+    StringRef closing = lexer.next() == "{" ? "}" : ")";
     do
       appendRows();
     while (lexer.accept(","));
-    lexer.expect("}");
+    lexer.expect(closing);
   } else if (lexer.accept("[")) {
     appendRows();
     if (lexer.accept("+") || lexer.peek() == "-")

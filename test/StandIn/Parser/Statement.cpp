@@ -114,7 +114,7 @@ int64_t Statement::constant(unsigned index) const {
 static Action decodeAction(Statement &s) {
   for (auto decoder : {decodeMove, decodeMemory, decodeConversion, decodeCopy,
                        decodeBarrier, decodeMBarrier, decodeMatrix,
-                       decodeWarpgroup, decodeFloat, decodeInteger})
+                       decodeWarpgroup, decodeCall, decodeFloat, decodeInteger})
     if (Action action = decoder(s))
       return action;
   reject("unknown instruction {0}", s.name);

@@ -63,6 +63,7 @@ struct Statement {
 
 // Each decoder returns no action for an instruction of another family.
 Action decodeBarrier(Statement &s);
+Action decodeCall(Statement &s);
 Action decodeConversion(Statement &s);
 Action decodeCopy(Statement &s);
 Action decodeFloat(Statement &s);
