@@ -167,7 +167,7 @@ def GluLeftoversToGpuPass : Pass<"glu-leftovers-to-gpu", "::mlir::ModuleOp"> {
   let description = [{
     After `--glu-plan-memory`, gives each element of a result a thread, or a warp
     if it is a plain reduction. It is an error if the host would touch a tensor's
-    contents, or if a kernel would have to report a failed assertion.
+    contents.
   }];
   let options = [Glu_GpuTargetOption];
   let dependentDialects = [

@@ -184,12 +184,6 @@ static LogicalResult lower(Operation *op, KernelModule &kernels) {
   if (isa<memref::StoreOp>(op)) {
     kernels.launchForEach(b, "store", 1, [&](Index) { b.clone(*op); });
   } else if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
-    if (op->walk([](cf::AssertOp) {
-            return WalkResult::interrupt();
-          }).wasInterrupted())
-      return op->emitOpError(
-          "cannot run on a GPU: it checks an index or a condition "
-          "for each element, and a kernel cannot return an error");
     LinalgKernel(b, structured).launch(kernels);
   } else {
     return op->emitOpError(

@@ -94,6 +94,22 @@ func.func @main(%x: tensor<9x50xf32>, %w: tensor<50x50xf32>) -> tensor<9x25xf32>
 (got,) = run(PANELS, [w[:9], w], "--target=sm_80")
 np.testing.assert_allclose(got, w[:9] @ w[1::2].T, atol=1e-4)
 
+# An index is checked on the device.
+GATHER = """
+func.func @main(%x: tensor<50xf32>, %i: tensor<2xi64>) -> tensor<2xf32> {
+  %init = tensor.empty() : tensor<2xf32>
+  %y = linalg.map ins(%i : tensor<2xi64>) outs(%init : tensor<2xf32>) (%n: i64, %out: f32) {
+    %at = arith.index_cast %n : i64 to index
+    %element = tensor.extract %x[%at] : tensor<50xf32>
+    linalg.yield %element : f32
+  }
+  return %y : tensor<2xf32>
+}"""
+(got,) = run(GATHER, [w[0], np.array([49, 3])], "--target=sm_80")
+np.testing.assert_array_equal(got, w[0, [49, 3]])
+with np.testing.assert_raises_regex(AssertionError, "device-side assert triggered"):
+    run(GATHER, [w[0], np.array([50, 3])], "--target=sm_80")
+
 
 def refused(message, body):
     program = f"func.func @main(%x: tensor<4xf32>, %i: tensor<4xindex>) -> tensor<4xf32> {{{body}}}"
@@ -106,14 +122,6 @@ refused(
     """%c0 = arith.constant 0 : index
     %first = tensor.extract %x[%c0] : tensor<4xf32>
     %y = linalg.fill ins(%first : f32) outs(%x : tensor<4xf32>) -> tensor<4xf32>
-    return %y : tensor<4xf32>""",
-)
-refused(
-    "a kernel cannot return an error",
-    """%y = linalg.map ins(%i : tensor<4xindex>) outs(%x : tensor<4xf32>) (%at: index, %out: f32) {
-      %element = tensor.extract %x[%at] : tensor<4xf32>
-      linalg.yield %element : f32
-    }
     return %y : tensor<4xf32>""",
 )
 refused(
