@@ -12,9 +12,8 @@ import sys
 import time
 from pathlib import Path
 
-from glu_bench.gpu.call import BUNDLE
 from glu_bench.gpu.jobs import Effort
-from glu_bench.gpu.manifest import Kernel, Manifest
+from glu_bench.gpu.manifest import BUNDLE, Kernel, Manifest
 from glu_bench.gpu.report import Report
 from glu_bench.gpu.results import Results
 from glu_bench.gpu.sanitizer import sanitize

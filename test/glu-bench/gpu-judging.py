@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from glu_bench.gates import OTHER_GATES, SWIGLU
 from glu_bench.gpu.manifest import Cell
-from glu_bench.gpu.results import PEERS, Error, Rates, Record, Results
+from glu_bench.gpu.results import Error, Rates, Record, Results, peers_of
 from glu_bench.gpu.targets import TARGETS
 from glu_bench.pytorch import TorchFfn
 from glu_bench.suite import SHAPES, Block
@@ -34,7 +34,8 @@ for shape, tokens, score, share in [
     (SHAPES[-1], 2048, 1.04, 0.1),
 ]:
     cell = Cell("bf16", Block(*shape, "bf16"), "SwiGLU", "out_in", tokens)
-    turns = {peer: [score + rank] for rank, peer in enumerate(PEERS)} | {"default": [0.5, 1, 9]}
+    turns = {peer: [score + rank] for rank, peer in enumerate(peers_of(cell))}
+    turns["default"] = [0.5, 1, 9]
     rates = Rates(1e3 * cell.block.weight_bytes / share, 1e30)
     results.records[str(cell)] = Record(turns_ms=turns, rates=rates)
     suite.append(cell)

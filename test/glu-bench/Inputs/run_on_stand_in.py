@@ -9,6 +9,7 @@ from glu_bench.gpu.main import main
 class StandIn(Gpu):
     torch_device = "cpu"
     peak_side = 64
+    has_grouped_kernel = True
 
     def __init__(self):
         torch.set_num_threads(1)

@@ -4,12 +4,10 @@ import contextlib
 import ctypes
 from collections.abc import Sequence
 from ctypes import byref, c_char_p, c_int64, c_void_p
-from pathlib import Path
 
 from .driver import Buffer, Driver
-from .manifest import Cell, Kernel
+from .manifest import BUNDLE, Cell, Kernel
 
-BUNDLE = Path(__file__).resolve().parents[2]
 MAX_RANK = 8
 
 
@@ -41,8 +39,8 @@ class Call(contextlib.ExitStack):
         self._driver = driver
         self._library = ctypes.CDLL(str(BUNDLE / kernel.library))
         self._entry = f"glu_{kernel.name}"
-        shapes = [(tokens, cell.block.width), *cell.block.weight_shapes(cell.orientation)]
-        self._arguments = (GluTensor * len(shapes))(*(GluTensor(None, 2, s) for s in shapes))
+        shapes = [*cell.input_shapes(tokens), *cell.weight_shapes]
+        self._arguments = (GluTensor * len(shapes))(*(GluTensor(None, len(s), s) for s in shapes))
         self._result = GluTensor()
         self._context = GluContext(threads=1, stream=driver.stream)
 
@@ -64,7 +62,7 @@ class Call(contextlib.ExitStack):
         self._driver.fill(self.output, 0xFF)
         self._driver.fill(self._scratch, scratch_byte)
 
-    def launch(self, x: Buffer, weights: Sequence[Buffer]) -> None:
-        for tensor, buffer in zip(self._arguments, [x, *weights], strict=True):
+    def launch(self, inputs: Sequence[Buffer], weights: Sequence[Buffer]) -> None:
+        for tensor, buffer in zip(self._arguments, [*inputs, *weights], strict=True):
             tensor.data = buffer.address
         self._invoke(self._entry)

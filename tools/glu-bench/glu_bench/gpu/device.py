@@ -23,6 +23,8 @@ class Gpu:
         properties = torch.cuda.get_device_properties(0)
         self.name: str = properties.name
         self.cache_bytes: int = properties.L2_cache_size
+        self.has_grouped_kernel: bool = properties.major in (9, 10)
+        """Otherwise, `grouped_mm` is a loop on the host."""
         self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
         torch.cuda.set_stream(self._stream)
         self.driver = Driver(self._stream.cuda_stream)

@@ -88,13 +88,13 @@ class Jobs:
             buffers = self._upload(stack, weights)
             for tokens in cell.checked_tokens:
                 problem = Problem(self._gpu, cell, weights, tokens)
-                theirs = problem.error(problem.ffn.separate(problem.x, *weights))
-                (x,) = self._upload(stack, [problem.x])
+                theirs = problem.error(problem.block.separate(*problem.inputs, *weights))
+                inputs = self._upload(stack, problem.inputs)
                 for kernel in kernels:
                     if kernel.name in outcome.failures:
                         continue
                     with self._blaming(kernel.name):
-                        first, second = self._run_twice(cell, kernel, problem.x, x, buffers)
+                        first, second = self._run_twice(cell, kernel, problem.x, inputs, buffers)
                     with excusing(WrongResultError, kernel.name, outcome.failures):
                         problem.verify(first)
                         if not torch.equal(first.view(torch.uint8), second.view(torch.uint8)):
@@ -104,11 +104,11 @@ class Jobs:
         return outcome
 
     def _run_twice(
-        self, cell: Cell, kernel: Kernel, like: Tensor, x: Buffer, weights: list[Buffer]
+        self, cell: Cell, kernel: Kernel, like: Tensor, inputs: list[Buffer], weights: list[Buffer]
     ) -> tuple[Tensor, Tensor]:
         """Once directly, and once from a graph with other bytes in the scratch memory."""
         with Call(self._driver, cell, kernel, len(like)) as call:
-            launch = functools.partial(call.launch, x, weights)
+            launch = functools.partial(call.launch, inputs, weights)
             call.poison()
             launch()
             first = self._gpu.download(call.output, like)
@@ -126,18 +126,21 @@ class Jobs:
         torch.compiler.reset()
         weights = random_weights(self._gpu, cell)
         problem = Problem(self._gpu, cell, weights, cell.tokens)
-        copies = math.ceil(COLD_CACHES * self._gpu.cache_bytes / cell.block.weight_bytes)
+        read_bytes = cell.touched * cell.block.weight_bytes
+        copies = math.ceil(COLD_CACHES * self._gpu.cache_bytes / read_bytes)
         copies = min(max(copies, 2), MOST_CALLS)
         laps = min(math.ceil(self._effort.turn_ms / roofline_ms / copies), MOST_CALLS // copies)
 
         with contextlib.ExitStack() as stack:
             entrants: dict[str, Entrant] = {}
-            (x,) = self._upload(stack, [problem.x])
+            inputs = self._upload(stack, problem.inputs)
             buffers = [self._upload(stack, weights) for _ in range(copies)]
             for kernel in kernels:
                 with self._blaming(kernel.name):
                     call = stack.enter_context(Call(self._driver, cell, kernel, cell.tokens))
-                    entrants[kernel.name] = self._enter_kernel(call, problem.x, x, buffers * laps)
+                    entrants[kernel.name] = self._enter_kernel(
+                        call, problem.x, inputs, buffers * laps
+                    )
 
             tensors = [[weight.clone() for weight in weights] for _ in range(copies)]
             for name in peers:
@@ -161,13 +164,13 @@ class Jobs:
         return outcome
 
     def _enter_kernel(
-        self, call: Call, like: Tensor, x: Buffer, rotation: list[list[Buffer]]
+        self, call: Call, like: Tensor, inputs: list[Buffer], rotation: list[list[Buffer]]
     ) -> Entrant:
         def work() -> None:
             for weights in rotation:
-                call.launch(x, weights)
+                call.launch(inputs, weights)
 
-        call.launch(x, rotation[0])
+        call.launch(inputs, rotation[0])
         self._driver.synchronize()
         call.poison()
         replay = call.enter_context(self._driver.capture(work))
@@ -176,19 +179,23 @@ class Jobs:
     def _enter_peer(
         self, name: str, problem: Problem, copies: list[list[Tensor]], laps: int
     ) -> Entrant:
-        function: Callable[..., Tensor] = problem.ffn.separate
-        if PEERS[name].is_packed:
-            function, copies = problem.ffn.packed, [problem.ffn.pack(*copy) for copy in copies]
-        if PEERS[name].is_compiled:
+        peer, block = PEERS[name], problem.block
+        function: Callable[..., Tensor] = block.separate
+        if peer.is_packed:
+            function, copies = block.packed, [block.pack(*copy) for copy in copies]
+        if peer.is_compiled:
             function = self._gpu.compile(function)
         latest = [problem.x]
 
         def work() -> None:
             for weights in copies * laps:
-                latest[0] = function(problem.x, *weights)
+                latest[0] = function(*problem.inputs, *weights)
 
         # Compiling, tuning and cuBLAS's first call cannot be captured.
         work()
-        replay = self._gpu.capture_torch(work)
+        waits_for_gpu = peer.is_for_mixtures and not (
+            peer.is_packed and self._gpu.has_grouped_kernel
+        )
+        replay = work if waits_for_gpu else self._gpu.capture_torch(work)
         latest[0].fill_(math.nan)
         return Entrant(replay, lambda: latest[0], owner=work)

@@ -11,13 +11,14 @@ import math
 import shutil
 import sys
 import time
+from operator import attrgetter
 from pathlib import Path
 
 from ..arguments import count, list_of, one_of, positive
-from .call import BUNDLE
+from ..suite import Block
 from .device import Gpu
 from .jobs import Effort, Jobs
-from .manifest import Cell, Manifest, add_selection, expand_quick
+from .manifest import BUNDLE, MAIN_VARIANT, Cell, Manifest, add_selection, expand_quick
 from .report import Report
 from .results import PEERS, Results
 from .steps import Steps
@@ -50,10 +51,11 @@ def parse_arguments() -> argparse.Namespace:
 
 def select_cells(manifest: Manifest, arguments: argparse.Namespace) -> list[Cell]:
     cells = manifest.cells
+    shapes = [Block.of(shape, MAIN_VARIANT).shape for shape in arguments.shapes or ()]
     for flag, chosen, values in (
-        ("--shape", arguments.shapes, lambda cell: (cell.block.width, cell.block.hidden)),
-        ("--tokens", arguments.tokens, lambda cell: cell.tokens),
-        ("--variants", arguments.variants, lambda cell: cell.variant),
+        ("--shape", shapes, attrgetter("block.shape")),
+        ("--tokens", arguments.tokens, attrgetter("tokens")),
+        ("--variants", arguments.variants, attrgetter("variant")),
     ):
         if chosen:
             cells = [cell for cell in cells if values(cell) in chosen]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..pytorch import TorchFfn
+from ..pytorch import TorchFfn, TorchMixture
 from ..suite import TOLERANCES
 from .device import Gpu
 from .manifest import Cell
@@ -15,16 +15,26 @@ class WrongResultError(Exception):
 
 def random_weights(gpu: Gpu, cell: Cell) -> list[Tensor]:
     """Scaled so that the activation sees values of about 1, as in a trained model."""
-    features = 1 if cell.orientation == "out_in" else 0
-    shapes = cell.block.weight_shapes(cell.orientation)
+    features = -1 if cell.orientation == "out_in" else -2
+    shapes = cell.weight_shapes
     return [gpu.normal(shape, cell.block.type, shape[features] ** -0.5) for shape in shapes]
 
 
 class Problem:
     def __init__(self, gpu: Gpu, cell: Cell, weights: list[Tensor], tokens: int) -> None:
-        self.ffn = TorchFfn(cell.gate, cell.orientation)
+        self.block = (
+            TorchMixture(cell.gate) if cell.block.experts else TorchFfn(cell.gate, cell.orientation)
+        )
         self.x = gpu.normal((tokens, cell.block.width), cell.block.type)
-        self._expected = self.ffn.separate(*(tensor.double() for tensor in (self.x, *weights)))
+        routing = [
+            torch.frombuffer(data, dtype=type).view(tokens, -1).to(gpu.torch_device)
+            for data, type in zip(
+                cell.read_routing(tokens), (torch.int64, torch.float32), strict=False
+            )
+        ]
+        self.inputs = [self.x, *routing]
+        precise = (t.double() if t.is_floating_point() else t for t in (*self.inputs, *weights))
+        self._expected = self.block.separate(*precise)
         self._tolerance = TOLERANCES[cell.block.type]
 
     def error(self, output: Tensor) -> float:

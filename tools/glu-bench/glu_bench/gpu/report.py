@@ -5,7 +5,7 @@ from collections import Counter
 
 from ..tables import duration, percent, ratio, table
 from .manifest import DEFAULT, Cell, Manifest
-from .results import PEERS, Results
+from .results import Results, peers_of
 from .sanitizer import TOOLS, tools_for
 from .targets import TARGETS
 
@@ -41,20 +41,23 @@ class Report:
             ),
         )
 
-    def _times(self) -> str:
+    def _times(self, title: str, of_mixtures: bool) -> str:
         ours = ["Score", "Roofline"]
-        rows = []
+        rows, peers = [], []
         for cell, record in self._timed:
-            row = [str(cell), *(microseconds(record.ms(peer)) for peer in PEERS)]
+            if bool(cell.block.experts) != of_mixtures:
+                continue
+            peers = peers_of(cell)
+            row = [str(cell), *(microseconds(record.ms(peer)) for peer in peers)]
             for name in DEFAULT, self._best(cell):
                 share = record.roofline_share(cell, name)
                 row += [microseconds(record.ms(name)), ratio(record.score(name)), percent(share)]
             rows.append(row)
         return table(
-            "Times",
+            title,
             "Microseconds a call. A score is the fastest peer's time over glu's. "
             "The best is the fastest of the default and the candidates.",
-            ["Cell", *PEERS, "Default", *ours, "Best", *ours],
+            ["Cell", *peers, "Default", *ours, "Best", *ours],
             rows,
         )
 
@@ -120,7 +123,8 @@ class Report:
                 f"# {self._manifest.target} on {results.gpu}, with PyTorch {results.pytorch}\n\n",
                 self._schedules(),
                 self._rates(),
-                self._times(),
+                self._times("Times", of_mixtures=False),
+                self._times("Times of mixtures", of_mixtures=True),
                 self._problems(),
                 self._coverage(),
                 self._targets(),

@@ -21,6 +21,7 @@ class Peer(NamedTuple):
     is_packed: bool
     """Whether gate and value are one matrix."""
     is_compiled: bool
+    is_for_mixtures: bool = False
 
 
 PEERS = {
@@ -28,7 +29,16 @@ PEERS = {
     "cublas-packed": Peer(is_packed=True, is_compiled=False),
     "compile": Peer(is_packed=False, is_compiled=True),
     "compile-packed": Peer(is_packed=True, is_compiled=True),
+    "loop": Peer(is_packed=False, is_compiled=False, is_for_mixtures=True),
+    "grouped-mm": Peer(is_packed=True, is_compiled=False, is_for_mixtures=True),
+    "compile-grouped": Peer(is_packed=True, is_compiled=True, is_for_mixtures=True),
 }
+
+
+def peers_of(cell: Cell) -> list[str]:
+    return [
+        name for name, peer in PEERS.items() if peer.is_for_mixtures == bool(cell.block.experts)
+    ]
 
 
 class Error(NamedTuple):
@@ -79,7 +89,7 @@ class Record:
 
     def roofline_share(self, cell: Cell, name: str | None) -> float | None:
         ms = self.ms(name)
-        return cell.block.roofline_ms(cell.tokens, *self.rates) / ms if ms and self.rates else None
+        return cell.roofline_ms(*self.rates) / ms if ms and self.rates else None
 
     def is_clean(self, tool: str) -> bool | None:
         """None if the tool has no verdict."""

@@ -4,13 +4,14 @@ As a program, this is what the sanitizer watches. Without PyTorch it starts in a
 """
 
 import contextlib
+import ctypes
 import signal
 import subprocess
 import sys
 
-from .call import BUNDLE, Call
+from .call import Call
 from .driver import Driver
-from .manifest import Cell, Manifest
+from .manifest import BUNDLE, Cell, Manifest
 from .results import CLEAN
 
 # The padding keeps an overrun from landing in the next allocation.
@@ -22,7 +23,8 @@ ANNOUNCEMENT = "Running "
 
 
 def tools_for(cell: Cell) -> list[str]:
-    is_small = cell.block.weight_count * max(cell.tokens, TILE_TOKENS) <= SMALL_CASE
+    rows = max(cell.tokens * max(cell.block.choices, 1), cell.touched * TILE_TOKENS)
+    is_small = cell.block.weight_count * rows <= SMALL_CASE
     return list(TOOLS) if is_small else ["memcheck"]
 
 
@@ -56,20 +58,22 @@ def sanitize(program: str, tool: str, cell: Cell, names: list[str], seconds: flo
 
 
 def exercise(cell_name: str, *names: str) -> None:
-    """No address depends on the data, so there is none."""
+    """No address depends on any data but a routing, so there is no other."""
     manifest = Manifest.read(BUNDLE)
     (cell,) = (cell for cell in manifest.cells if str(cell) == cell_name)
     kernels = {kernel.name: kernel for kernel in manifest.kernels[cell_name]}
     driver = Driver()
     with contextlib.ExitStack() as stack:
-        size = cell.block.weight_bytes // 3
-        weights = [stack.enter_context(driver.allocate(size)) for _ in range(3)]
+        weights = [stack.enter_context(driver.allocate(size)) for size in cell.weight_sizes]
         for tokens in cell.checked_tokens:
-            x = stack.enter_context(driver.allocate(cell.input_bytes(tokens)))
+            inputs = [stack.enter_context(driver.allocate(cell.input_bytes(tokens)))]
+            for data in cell.read_routing(tokens):
+                inputs.append(stack.enter_context(driver.allocate(len(data))))
+                driver.upload(ctypes.addressof(ctypes.c_char.from_buffer(data)), inputs[-1])
             for name in names:
                 print(f"{ANNOUNCEMENT}{name} with tokens={tokens}:", flush=True)
                 with Call(driver, cell, kernels[name], tokens) as call:
-                    call.launch(x, weights)
+                    call.launch(inputs, weights)
                     driver.synchronize()
 
 

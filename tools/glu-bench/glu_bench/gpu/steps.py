@@ -10,7 +10,7 @@ from typing import TypeVar
 from ..tables import ratio
 from .jobs import Jobs
 from .manifest import DEFAULT, Cell, Kernel, Manifest
-from .results import PEERS, TIMED_OUT, Error, Outcome, Rates, Record, Results
+from .results import PEERS, TIMED_OUT, Error, Outcome, Rates, Record, Results, peers_of
 from .sanitizer import sanitize, tools_for
 from .worker import Budget, CrashError, OutOfTimeError, Worker
 
@@ -111,7 +111,7 @@ class Steps:
 
         def attempt(cell: Cell, names: list[str]) -> Outcome[list[float]]:
             self._record(cell).rates = rates(cell.block.type)
-            roofline_ms = cell.block.roofline_ms(cell.tokens, *rates(cell.block.type))
+            roofline_ms = cell.roofline_ms(*rates(cell.block.type))
             rivals = [name for name in names if name in peers]
             return self._worker.ask(
                 Jobs.time, cell, self._kernels(cell, names), rivals, roofline_ms
@@ -120,9 +120,10 @@ class Steps:
         for cell in cells:
             record, names = self._record(cell), self._unfailed(cell)
             # Times count only if taken in turns, so a peer that is new has everybody run again.
+            rivals = [peer for peer in peers if peer in peers_of(cell)]
             tried = {*(record.turns_ms or ()), *record.failures}
-            if names and not tried >= {*names, *peers}:
-                names += [peer for peer in peers if peer not in record.failures]
+            if names and not tried >= {*names, *rivals}:
+                names += [peer for peer in rivals if peer not in record.failures]
                 outcome = survive(functools.partial(attempt, cell), names)
                 record.turns_ms = outcome.values
                 record.failures |= outcome.failures

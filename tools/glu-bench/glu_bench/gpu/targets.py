@@ -7,7 +7,7 @@ from statistics import geometric_mean
 from ..suite import SHAPES
 from ..tables import percent, ratio
 from .manifest import MAIN_VARIANT, Cell
-from .results import PEERS, Record, Results
+from .results import Record, Results, peers_of
 
 FEW_TOKENS = 32
 MANY_TOKENS = 2048
@@ -19,7 +19,7 @@ Choice = Callable[[Cell], str | None]
 
 def score(record: Record, cell: Cell, name: str | None) -> float | None:
     """Counts only against all peers."""
-    return record.score(name) if all(map(record.ms, PEERS)) else None
+    return record.score(name) if all(map(record.ms, peers_of(cell))) else None
 
 
 def bandwidth_share(record: Record, cell: Cell, name: str | None) -> float | None:

@@ -2,11 +2,12 @@
 
 Copy it to a machine with an NVIDIA GPU and PyTorch, and run `python run.py` there. Lists are
 separated by commas. With --shape or --tokens, only bf16 SwiGLU is built unless --variants says
-otherwise.
+otherwise. A shape with experts gets both routings.
 """
 
 import argparse
 import hashlib
+import itertools
 import os
 import re
 import shutil
@@ -20,6 +21,7 @@ from ..gates import OTHER_GATES, SWIGLU
 from ..gpu.manifest import (
     MAIN_VARIANT,
     MANIFEST,
+    ROUTING_FILES,
     SAMPLE_TOKENS,
     Cell,
     Kernel,
@@ -27,7 +29,18 @@ from ..gpu.manifest import (
     add_selection,
     expand_quick,
 )
-from ..suite import MAIN_SHAPE, SHAPES, TOKENS, Block, Orientation, Shape
+from ..routing import SKEWS, Routings
+from ..suite import (
+    MAIN_SHAPE,
+    MIXTRAL,
+    QWEN3_30B_A3B,
+    SHAPES,
+    TOKENS,
+    Block,
+    MixtureShape,
+    Orientation,
+    Shape,
+)
 from .libraries import BuildError, Compiler
 
 GPU_TOKENS = (*TOKENS, 2048, 8192)
@@ -39,6 +52,9 @@ VARIANTS: dict[str, tuple[str, str, Orientation]] = {
         re.sub(r"\W", "-", gate.name.lower()): ("bf16", gate.name, "out_in") for gate in OTHER_GATES
     },
 }
+# Those of mixtures, each with its kind of routing.
+ROUTINGS = {f"experts-{kind}": kind for kind in SKEWS}
+MIXTURES = (QWEN3_30B_A3B, MIXTRAL)
 
 PACKAGE = Path(__file__).parents[1]
 SOURCES = ("__init__.py", "arguments.py", "pytorch.py", "suite.py", "tables.py", "gpu/*.py")
@@ -55,28 +71,62 @@ def parse_arguments() -> argparse.Namespace:
     add("-o", dest="output", type=Path, default="build/gpu-bundle", help="(%(default)s)")
     arguments = parser.parse_args()
     expand_quick(arguments)
-    for variant in {*(arguments.variants or ())} - VARIANTS.keys():
-        parser.error(f"argument --variants: '{variant}' is not one of {', '.join(VARIANTS)}")
+    known = [*VARIANTS, *ROUTINGS]
+    for variant in {*(arguments.variants or ())} - {*known}:
+        parser.error(f"argument --variants: '{variant}' is not one of {', '.join(known)}")
     return arguments
 
 
+def list_mixture(block: Block, variants: list[str], tokens: tuple[int, ...]) -> list[Cell]:
+    """One token has no skew."""
+    return [
+        Cell(name, block, SWIGLU.name, "out_in", n, Routings.draw(block, n, ROUTINGS[name]).touched)
+        for n in tokens
+        for name in (variants if n > 1 else variants[:1])
+    ]
+
+
 def list_blocks(
-    variants: tuple[str, ...] = (), shapes: tuple[Shape, ...] = (), tokens: tuple[int, ...] = ()
+    variants: tuple[str, ...] = (),
+    shapes: tuple[Shape | MixtureShape, ...] = (),
+    tokens: tuple[int, ...] = (),
 ) -> list[list[Cell]]:
     """The cells of each block. What is not given is as in the suite."""
+    if not variants:
+        variants = (
+            *([MAIN_VARIANT] if shapes or tokens else VARIANTS),
+            *(ROUTINGS if shapes or not tokens else ()),
+        )
     blocks = []
-    for variant in variants or ([MAIN_VARIANT] if shapes or tokens else VARIANTS):
+    for variant in (name for name in variants if name in VARIANTS):
         type, gate, orientation = VARIANTS[variant]
         is_main = variant == MAIN_VARIANT
         counts = tokens or (GPU_TOKENS if is_main else SAMPLE_TOKENS)
         for shape in shapes or (SHAPES if is_main else MAIN_SHAPE):
-            block = Block(*shape, type)
-            blocks.append([Cell(variant, block, gate, orientation, n) for n in counts])
+            if not (block := Block.of(shape, type)).experts:
+                blocks.append([Cell(variant, block, gate, orientation, n) for n in counts])
+    routed = [name for name in variants if name in ROUTINGS]
+    for shape in shapes or MIXTURES:
+        if routed and (block := Block.of(shape, MAIN_VARIANT)).experts:
+            blocks.append(list_mixture(block, routed, tokens or GPU_TOKENS))
     return blocks
+
+
+def write_routing(cell: Cell, bundle: Path) -> None:
+    routings = Routings.draw(cell.block, cell.tokens, ROUTINGS[cell.variant])
+    folder = cell.routing_folder(bundle)
+    folder.mkdir(parents=True)
+    for name, array in zip(ROUTING_FILES, (routings.experts[0], routings.weights), strict=True):
+        array.tofile(folder / name)
 
 
 def build(arguments: argparse.Namespace, folder: Path) -> Manifest:
     blocks = list_blocks(arguments.variants, arguments.shapes, arguments.tokens)
+    if not blocks:
+        raise BuildError("none of those variants goes with those shapes")
+    for cell in itertools.chain(*blocks):
+        if cell.block.experts:
+            write_routing(cell, folder)
     compiler = Compiler(arguments.tools, arguments.target, folder, arguments.candidates)
     kernels: dict[str, list[Kernel]] = {}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
@@ -85,8 +135,8 @@ def build(arguments: argparse.Namespace, folder: Path) -> Manifest:
             kernels |= compiled
 
     digest = hashlib.sha256()
-    for library in sorted(folder.rglob("*.so")):
-        digest.update(library.read_bytes())
+    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+        digest.update(path.read_bytes())
     suite, cells = (
         [cell for block in group for cell in block] for group in (list_blocks(), blocks)
     )

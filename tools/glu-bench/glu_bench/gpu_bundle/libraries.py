@@ -53,9 +53,9 @@ class Compiler:
         return str(path.relative_to(self._bundle))
 
     def compile(self, cells: list[Cell]) -> dict[str, list[Kernel]]:
-        """`cells` differ only in their tokens. Those with one schedule share its candidates."""
+        """`cells` are of one program. Those with one schedule share its candidates."""
         first = cells[0]
-        name = f"{first.block.shape}-{first.variant}"
+        name = first.stem if first.block.experts else f"{first.stem}-{first.variant}"
         program = write_program(first.block, GATES[first.gate], first.orientation)
         default = self._link(name, program, f"--name={DEFAULT}")
         planned = self._plan(program, "--glu-fuse", "--canonicalize")
