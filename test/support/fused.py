@@ -1,6 +1,7 @@
 """What the tests of glu_mlir.torch share."""
 
 import copy
+import re
 import sys
 from contextlib import contextmanager
 
@@ -9,8 +10,10 @@ from glu_mlir.torch import fuse_
 from torch import nn
 from torch.nn.functional import silu
 
+from .manual import DOCS
+
 WIDTH, HIDDEN = 40, 52
-PRODUCTS = {"aten::mm", "aten::addmm", "aten::bmm", "aten::convolution"}
+PRODUCTS = {"aten::mm", "aten::addmm", "aten::bmm", "aten::convolution", "aten::_grouped_mm"}
 
 
 class SwiGLU(nn.Module):
@@ -46,14 +49,14 @@ def products(*, by_pytorch):
     assert bool(seen) == by_pytorch, f"PyTorch ran {seen or 'no product'}"
 
 
-def check(model, reference, x, *, fused, tolerance=1e-5):
+def check(model, reference, *inputs, fused, tolerance=1e-5):
     """`model` gives what `reference` gives, through kernels or through PyTorch."""
     torch.manual_seed(0)
-    expected = reference(x)
+    expected = reference(*inputs)
     torch.manual_seed(0)
-    assert_close(model(x), expected, tolerance)
+    assert_close(model(*inputs), expected, tolerance)
     with products(by_pytorch=not fused):
-        model(x)
+        model(*inputs)
 
 
 def fuse_beside_copy(model, **options):
@@ -71,6 +74,15 @@ def raises(text):
         assert text in str(fault), fault
     else:
         raise AssertionError(f"nothing raised '{text}'")
+
+
+def run_example(heading):
+    """The first program under that heading of the manual prints the text that follows it."""
+    section = (DOCS / "pytorch.md").read_text(encoding="utf-8").split(f"# {heading}\n")[1]
+    code, output = re.search(r"```python\n(.*?)```.*?```text\n(.*?)```", section, re.S).groups()
+    printed = []
+    exec(code, {"print": lambda value: printed.append(f"{value}\n")})
+    assert "".join(printed) == output, "".join(printed)
 
 
 def run_tests(namespace):

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 import transformers
 from glu_mlir.torch import _ggml, fuse_, unfuse_
+from support import small_models
 from support.fused import assert_close, check, raises, run_tests
 from torch import nn
 
@@ -48,23 +49,51 @@ def build(kind="llama", **options):
     return transformers.AutoModelForCausalLM.from_config(config).eval()
 
 
+def draw(type_name, shape):
+    """The rows of a random tensor as a file holds them, their type, and their values."""
+    type = Type[type_name]
+    if type in (Type.F32, Type.F16):
+        rows = gguf.quantize(rng.standard_normal(shape) / 8, type)
+    else:
+        rows = random_blocks(type, np.prod(shape[:-1]), shape[-1], largest=0.5)
+    rows = rows.reshape(*shape[:-1], -1)
+    return rows, type, torch.from_numpy(gguf.dequantize(rows, type))
+
+
+def list_tensors(model):
+    """A name that the converter knows, and a view of a parameter, for each tensor of a file."""
+    is_gpt_oss = model.config.model_type == "gpt_oss"
+    for key, weight in model.named_parameters():
+        if "shared_expert_gate" in key:
+            weight = weight[0]
+        if ".experts." in key:
+            key = key.replace("_bias", ".bias") if key.endswith("_bias") else f"{key}.weight"
+            weight = weight.mT if is_gpt_oss and weight.dim() == 3 else weight
+        if "gate_up_proj" in key:
+            gate, value = (weight[:, ::2], weight[:, 1::2]) if is_gpt_oss else weight.chunk(2, 1)
+            yield key.replace("gate_up", "gate"), gate
+            yield key.replace("gate_up", "up"), value
+        else:
+            yield key.replace("sinks", "sinks.weight"), weight
+
+
 @contextmanager
 def file_of(model, types, architecture="llama"):
     """Draws new weights for `model`, and writes them as llama.cpp's converter would."""
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.QWEN3, model.config.num_hidden_layers)
+    kind = {name: kind for kind, name in gguf.MODEL_ARCH_NAMES.items()}[architecture]
+    names = gguf.get_tensor_name_map(kind, model.config.num_hidden_layers)
     with tempfile.TemporaryDirectory() as folder:
         writer = gguf.GGUFWriter(path := Path(folder, "model.gguf"), architecture)
         writer.add_head_count(HEADS)
         writer.add_head_count_kv(KEY_HEADS)
-        for key, weight in model.named_parameters():
+        if choices := getattr(model.config, "num_experts_per_tok", None):
+            writer.add_expert_used_count(choices)
+        for key, weight in list_tensors(model):
             name = names.get_name(key, [".weight", ".bias"])
             role = name.split(".")[-2]
-            type = Type[types.get(role, "Q4_K") if weight.dim() == 2 else "F32"]
-            if type in (Type.F32, Type.F16):
-                rows = gguf.quantize(rng.standard_normal(weight.shape) / 8, type)
-            else:
-                rows = random_blocks(type, *weight.shape, largest=0.5)
-            weight.copy_(torch.from_numpy(gguf.dequantize(rows, type)))
+            is_matrix = weight.dim() > 1 and name.endswith(".weight") and role != "ffn_gate_inp"
+            rows, type, values = draw(types.get(role, "Q4_K") if is_matrix else "F32", weight.shape)
+            weight.copy_(values)
             if architecture == "llama" and role in ("attn_q", "attn_k"):
                 half = WIDTH // HEADS // 2
                 head, pair, side = np.unravel_index(range(len(rows)), (len(rows), half, 2))
@@ -126,6 +155,37 @@ def test_other_formats():
     compare(model, reference)
     blocks = [each.model.layers[0].mlp for each in [model, reference]]
     check(*blocks, torch.randn(2, 7, WIDTH), fused=True)
+
+
+def build_mixture(kind, **options):
+    sizes = {"hidden_size": WIDTH, "head_dim": WIDTH // HEADS, "num_key_value_heads": KEY_HEADS}
+    sizes |= {"intermediate_size": 64, "moe_intermediate_size": 64}
+    return small_models.build(kind, **sizes | options)
+
+
+def test_experts():
+    others = dict.fromkeys(["attn_q", "attn_k", "attn_v", "attn_output", "output"], "F16")
+    others |= dict.fromkeys(["ffn_gate_shexp", "ffn_up_shexp", "ffn_down_shexp"], "F16")
+    for kind, architecture, formats, note in [
+        ("gpt_oss", "gpt-oss", ["MXFP4", "MXFP4", "MXFP4"], ", MXFP4"),
+        ("mixtral", "llama", ["Q4_K", "Q4_K", "Q8_0"], ", Q4_K and Q8_0"),
+        ("qwen2_moe", "qwen2moe", ["Q4_K", "Q4_K", "Q8_0"], ", Q4_K and Q8_0"),
+        ("qwen3_moe", "qwen3moe", ["Q4_K", "Q6_K", "Q8_0"], None),
+    ]:
+        types = dict(zip(["ffn_gate_exps", "ffn_up_exps", "ffn_down_exps"], formats, strict=True))
+        model, reference = build_mixture(kind), build_mixture(kind)
+        with file_of(reference, others | types, architecture) as path:
+            report = fuse_(model, gguf=path)
+            with raises("expert_used_count is 2, and the model's is 1"):
+                fuse_(build_mixture(kind, num_experts_per_tok=1), gguf=path)
+        compare(model, reference)
+        name = "model.layers.0.mlp.experts"
+        if note:
+            assert report.kernels[name].endswith(note), report
+        else:
+            assert "its gates are Q4_K and its values Q6_K" in report.skipped[name], report
+        experts = [each.get_submodule(name) for each in [model, reference]]
+        check(*experts, *small_models.route(5, width=WIDTH), fused=bool(note))
 
 
 def test_misfits():

@@ -4,20 +4,18 @@
 # RUN: env TORCHINDUCTOR_CACHE_DIR=%t %python %s
 
 import copy
-import re
 import tempfile
-from pathlib import Path
 
 import peft
 import torch
 import transformers
 from glu_mlir.torch import fuse_, unfuse_
 from glu_survey.build import randomize
-from support.fused import assert_close, check, fuse_beside_copy, raises, run_tests
+from support.fused import assert_close, check, fuse_beside_copy, raises, run_example, run_tests
+from support.small_models import IDS, build, route
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FLAN = "google/flan-t5-small"
-IDS = torch.arange(14).view(2, 7)
 EVERYTHING = {"linears": True, "freeze": True}
 
 
@@ -86,6 +84,24 @@ def test_lora_on_frozen_weights():
     compare(model.merge_and_unload(), reference, fused=False)
 
 
+def test_lora_on_experts():
+    """peft parametrizes the stacks for each call, and has PyTorch cache the result."""
+    stacks = ["mlp.experts.gate_up_proj", "mlp.experts.down_proj"]
+    config = peft.LoraConfig(target_modules=[], target_parameters=stacks, init_lora_weights=False)
+    for is_added_before in [False, True]:
+        model = build("qwen3_moe")
+        reference = peft.get_peft_model(copy.deepcopy(model), config).eval()
+        assert is_added_before or fuse_(model).fused
+        model = peft.get_peft_model(model, config).eval()
+        model.load_state_dict(reference.state_dict())
+        assert not is_added_before or fuse_(model).fused
+        assert_close(model(IDS).logits, reference(IDS).logits)
+        experts = [
+            each.merge_and_unload().model.layers[0].mlp.experts for each in [model, reference]
+        ]
+        check(*experts, *route(5), fused=True)
+
+
 def test_save_pretrained():
     for options in [{}, EVERYTHING]:
         model, reference = fuse_beside_copy(tiny_llama(), **options)
@@ -103,11 +119,7 @@ def test_inductor():
 
 
 def test_the_manual():
-    manual = (Path(__file__).parents[4] / "docs" / "pytorch.md").read_text(encoding="utf-8")
-    code, output = re.search(r"```python\n(.*?)```.*?```text\n(.*?)```", manual, re.DOTALL).groups()
-    printed = []
-    exec(code, {"print": lambda value: printed.append(f"{value}\n")})
-    assert "".join(printed) == output, "".join(printed)
+    run_example("PyTorch")
 
 
 def test_greedy_tokens():

@@ -1,7 +1,7 @@
 """Quantized matrices, as the operands of a `#glu.quantization`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -22,12 +22,12 @@ def tensor_type(shape: Sequence[int], dtype: torch.dtype) -> str:
 @torch.library.custom_op("glu_mlir::spread", mutates_args=())
 def _spread(values: Tensor, group: int, features: int) -> Tensor:
     """A factor's value for each feature, in f32."""
-    return values.float().repeat_interleave(group, 1)[:, :features].contiguous()
+    return values.float().repeat_interleave(group, -1)[..., :features].contiguous()
 
 
 @_spread.register_fake
 def _spread_fake(values: Tensor, group: int, features: int) -> Tensor:
-    return values.new_empty(values.shape[0], features, dtype=torch.float32)
+    return values.new_empty(*values.shape[:-1], features, dtype=torch.float32)
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Factor:
     group: int
     dtype: torch.dtype = torch.float16
 
-    def tensor_type(self, units: int, features: int) -> str:
-        return tensor_type([units, math.ceil(features / self.group)], self.dtype)
+    def tensor_type(self, rows: Sequence[int], features: int) -> str:
+        return tensor_type([*rows, math.ceil(features / self.group)], self.dtype)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Format:
 @dataclass(frozen=True)
 class Matrix:
     format: Format
-    #: The bytes of the codes and then each factor, all with a row for each unit.
+    #: The bytes of the codes and then each factor, all with a row for each unit, or stacks of such.
     operands: list[Tensor]
 
     @staticmethod
@@ -76,6 +76,12 @@ class Matrix:
             codes = codes[:, ::2] | codes[:, 1::2] << 4
         return Matrix(format, [each.contiguous() for each in [codes.view(torch.int8), *factors]])
 
+    @staticmethod
+    def stack(matrices: Iterable["Matrix"]) -> "Matrix":
+        first, *others = matrices
+        operands = zip(first.operands, *(each.operands for each in others), strict=True)
+        return Matrix(first.format, [torch.stack(each) for each in operands])
+
     def select_rows(self, rows: Tensor) -> "Matrix":
         return Matrix(self.format, [each.index_select(0, rows) for each in self.operands])
 
@@ -83,11 +89,11 @@ class Matrix:
         """In f32."""
         format, (codes, *factors) = self.format, self.operands
         if format.per_byte == 2:
-            codes = torch.stack([codes & 15, codes >> 4 & 15], -1).flatten(1)
+            codes = torch.stack([codes & 15, codes >> 4 & 15], -1).flatten(-2)
         numbers = codes.new_tensor(format.table)[codes.int()] if format.table else codes
         products: dict[str, Tensor] = {}
         for factor, values in zip(format.factors, factors, strict=True):
-            spread = _spread(values, factor.group, codes.shape[1])
+            spread = _spread(values, factor.group, codes.shape[-1])
             products[factor.role] = spread * products.get(factor.role, 1)
         matrix = (numbers.float() - format.zero) * products["scale"]
         return matrix + products["offset"] if "offset" in products else matrix
@@ -100,6 +106,9 @@ Q8_0 = Format("Q8_0", 8, (SCALE,))
 
 def quantize(weight: Tensor, format: Format) -> Matrix:
     """To Q8_0 or Q4_0, with the codes and scales that llama.cpp would choose."""
+    if weight.dim() == 3:
+        # One expert at a time, since the steps below need several copies in f32.
+        return Matrix.stack(quantize(expert, format) for expert in weight)
     features = weight.shape[1]
     if features % format.per_byte:
         raise Refusal(f"4-bit codes come in pairs, and a matrix has {features} features")

@@ -2,26 +2,27 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from types import CodeType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.autograd import forward_ad
+from torch.distributed._functional_collectives import AsyncCollectiveTensor
 from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_hooks
 from torch.overrides import _get_current_function_mode_stack
 from torch.utils._device import DeviceContext
 
 from . import _operator
-from ._frozen import FrozenWeight
-from ._kernel import find_kernel, kernels
+from ._call import Call
+from ._local import run_head, run_original, run_tail
 from ._packing import list_operands
-from ._quantized_kernel import list_encodings, specialize
+from ._parallel import sum_over_ranks
 from ._reach import Transparent
 from ._refusal import Refusal
 from ._snapshot import Snapshot
-from ._trace import MAX_RANK, Trace, fetch, record, run_original, tracing_lock
+from ._trace import Trace, fetch, fetch_whole, record, tracing_lock
+from ._wrappers import find_originals, list_places
 
 
 def _is_transformed() -> bool:
@@ -51,25 +52,8 @@ def _is_ordinary(x: Any) -> bool:
     return type(x) is Tensor and x.layout == torch.strided and not x.is_nested
 
 
-class _Call:
-    """A kernel with one module's weights, for inputs of one rank."""
-
-    def __init__(self, module: nn.Module, trace: Trace) -> None:
-        find_kernel(module, trace).check(module, trace)
-        self.trace = trace
-        self.weights = [fetch(module, path) for path in trace.weights]
-        self.key = specialize(trace.digest, list_encodings(self.weights))
-        kernel = kernels[self.key]
-        self.panels: tuple[tuple[int, int], ...] = ()
-        self.function = kernel.function
-        if any(isinstance(weight, FrozenWeight) for weight in self.weights):
-            kernel.packing.check(self.weights)
-            self.function, self.panels = kernel.packing.function, tuple(kernel.packing.panels)
-        self.operands = list_operands(self.weights, self.panels)
-
-
-#: By the rank of the input. None stands for the original forward.
-_Calls = dict[int, _Call | None]
+#: By the variant of the inputs. None stands for the original forward.
+_Calls = dict[object, Call | None]
 
 
 class FusedForward(Transparent):
@@ -81,7 +65,7 @@ class FusedForward(Transparent):
         self._state: tuple[Snapshot, _Calls] | None = None
         # torch.compile would pin a method to this object, and compile equal layers one by one.
         self._describe = torch.compiler.assume_constant_result(  # type: ignore[no-untyped-call]
-            lambda rank: self._describe_call(rank)
+            lambda variant: self._describe_call(variant)
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -101,36 +85,31 @@ class FusedForward(Transparent):
     def assume_unchanged(self) -> None:
         """Saves the first call a trace, for a module that was traced just as it is now."""
         with suppress(Refusal):
-            call = _Call(self._module, self._reference)
-            self._state = Snapshot(self._module), {self._reference.input.rank: call}
+            call = Call(self._module, self._reference)
+            self._state = Snapshot(self._module), {self._reference.input.variant: call}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if len(args) == 1 and not kwargs and not _is_transformed():
-            x = args[0]
+        input = self._reference.input
+        if len(args) == input.count and not kwargs and not _is_transformed():
             if torch.compiler.is_dynamo_compiling():
-                return self._call_in_graph(x)
+                return self._call_in_graph(args)
             tracks_gradients = torch.is_grad_enabled()
+            if type(args[0]) is AsyncCollectiveTensor and not args[0].requires_grad:
+                args = args[0].wait(), *args[1:]
             if (
-                _is_ordinary(x)
-                and not (tracks_gradients and x.requires_grad)
+                all(map(_is_ordinary, args))
+                and not (tracks_gradients and any(x.requires_grad for x in args))
                 and not _is_observed()
                 and (calls := self._refresh()) is not None
-                and self._fits(x)
-                and (call := self._find_call(calls, x.dim()))
-                and not (tracks_gradients and any(w.requires_grad for w in call.weights))
+                and (variant := input.classify(args))
+                and (call := self._find_call(calls, variant))
+                and not (tracks_gradients and self._yields_to_autograd(call.list_weights()))
             ):
-                return call.function(x, *call.operands)
+                return call.run(args)
         return type(self._module).forward(self._module, *args, **kwargs)
 
-    def _fits(self, x: Tensor) -> bool:
-        input = self._reference.input
-        shape = x.shape
-        return (
-            (len(shape) == input.rank or (input.axis == -1 and 0 < len(shape) <= MAX_RANK))
-            and shape[input.axis] == input.width
-            and x.dtype == input.dtype
-            and x.device == input.device
-        )
+    def _yields_to_autograd(self, tensors: list[Tensor]) -> bool:
+        return self._reference.sharding.bias_follows or any(x.requires_grad for x in tensors)
 
     def _refresh(self) -> _Calls | None:
         """The calls that hold for the module as it is now. The others let go of their weights."""
@@ -143,42 +122,66 @@ class FusedForward(Transparent):
                 return None
         return state[1]
 
-    def _find_call(self, calls: _Calls, rank: int) -> _Call | None:
-        if rank not in calls:
-            calls[rank] = self._make_call(rank)
-        return calls[rank]
+    def _find_call(self, calls: _Calls, variant: object) -> Call | None:
+        if variant not in calls:
+            calls[variant] = self._make_call(variant)
+        return calls[variant]
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
-    def _make_call(self, rank: int) -> _Call | None:
+    def _make_call(self, variant: object) -> Call | None:
         try:
             with tracing_lock:
                 trace = record(self._module, self._reference.input)
-                if trace.digest != self._reference.digest:
+                if (trace.digest, trace.sharding) != (
+                    self._reference.digest,
+                    self._reference.sharding,
+                ):
                     return None
-                if rank != trace.input.rank:
-                    trace = record(self._module, replace(trace.input, rank=rank))
-                return _Call(self._module, trace)
+                if variant != trace.input.variant:
+                    trace = record(self._module, trace.input.vary(variant))
+                return Call(self._module, trace)
         except Refusal:
             return None
 
-    def _describe_call(self, rank: int) -> tuple[object, ...] | None:
+    def _describe_call(self, variant: object) -> tuple[object, ...] | None:
         if _global_forward_hooks or _global_forward_pre_hooks or (calls := self._refresh()) is None:
             return None
-        call = self._find_call(calls, rank)
+        call = self._find_call(calls, variant)
         return (call.key, call.trace.weights, call.panels) if call else None
 
-    def _call_in_graph(self, x: Any) -> Tensor:
-        # Tracing the original makes torch.compile guard all that it reads, so that any change
-        # brings us here again. If the kernel runs, these operations are dead and get removed.
-        original = run_original(self._module, x)
-        if torch.compiler.is_exporting() or not _is_ordinary(x) or not self._fits(x):
-            return original
-        description = self._describe(x.dim())
-        if description is None or original.requires_grad:
-            return original
+    def _call_in_graph(self, inputs: tuple[Any, ...]) -> Tensor:
+        module, sharding = self._module, self._reference.sharding
+        is_plain = not torch.compiler.is_exporting() and all(_is_ordinary(x) for x in inputs)
+        variant = self._reference.input.classify(inputs) if is_plain else None
+        description = self._describe(variant) if variant else None
+        if description is None:
+            return run_original(module, *inputs)
         digest, paths, panels = description
-        operands = list_operands([fetch(self._module, path) for path in paths], panels)
+        tensors = [*inputs, *(fetch_whole(module, path) for path in paths)]
+        if torch.is_grad_enabled() and self._yields_to_autograd(tensors):
+            return run_original(module, *inputs)
+        # Tracing the forward makes torch.compile guard all that it reads, so that any change
+        # brings us here again. These operations are dead, and get removed.
+        head = run_head(module, sharding, inputs)
+        operands = [*inputs[1:], *list_operands([fetch(module, path) for path in paths], panels)]
         result: Tensor = _operator.run(
-            x, operands, digest, bool(panels), original.shape, original.dtype
+            inputs[0], operands, digest, bool(panels), head.shape, head.dtype
         )
-        return result
+        if not sharding.rows:
+            return result
+        total = sum_over_ranks(result, module, sharding)
+        return run_tail(module, sharding, inputs, total)
+
+
+def install(module: nn.Module, forward: FusedForward) -> None:
+    for owner, name in find_originals(module) or [(module, "forward")]:
+        setattr(owner, name, forward)
+
+
+def uninstall(module: nn.Module) -> None:
+    if isinstance(vars(module).get("forward"), FusedForward):
+        del module.forward
+    # Somebody may have wrapped the forward since, and keep ours in another attribute.
+    for owner, name in [*((module, name) for name in vars(module)), *list_places(module)]:
+        if isinstance(forward := getattr(owner, name), FusedForward):
+            setattr(owner, name, forward.__wrapped__)

@@ -5,13 +5,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from torch import Tensor, nn
+from torch.distributed.tensor import DTensor
 from torch.utils._pytree import tree_map_only
 from torch.utils.weak import WeakTensorKeyDictionary
 
 from ._frozen import FrozenWeight
+from ._parallel import local
 from ._refusal import Refusal
 from ._search import Block
-from ._trace import fetch
+from ._trace import fetch_whole
 
 
 class _Retired(nn.Parameter):
@@ -33,15 +35,19 @@ _thawed = WeakTensorKeyDictionary()
 
 
 def _frozen_in(owner: nn.Module) -> dict[str, FrozenWeight]:
-    parameters: dict[str, Any] = owner._parameters
-    return {name: each for name, each in parameters.items() if isinstance(each, FrozenWeight)}
+    shards = {name: local(each) for name, each in owner._parameters.items() if each is not None}
+    return {name: each for name, each in shards.items() if isinstance(each, FrozenWeight)}
 
 
 def _after_saving(owner: nn.Module, state: dict[str, Any], prefix: str, _: object) -> None:
     for name, weight in _frozen_in(owner).items():
-        # With keep_vars the entry is the parameter, and stays so.
-        if state.get(prefix + name, weight) is not weight:
+        # With keep_vars the entry is the parameter, and stays so. A DTensor also stays one.
+        if isinstance(entry := state.get(prefix + name), FrozenWeight) and entry is not weight:
             state[prefix + name] = FrozenWeight([weight.read()])
+
+
+def _describe(tensor: Any) -> object:
+    return tensor.shape, isinstance(tensor, DTensor) and (tensor.device_mesh, tensor.placements)
 
 
 def _before_loading(
@@ -50,12 +56,16 @@ def _before_loading(
     if metadata.get("assign_to_params_buffers"):
         return
     for name, weight in _frozen_in(owner).items():
-        value = state.get(prefix + name)
+        value, parameter = state.get(prefix + name), owner._parameters[name]
         # PyTorch reports an entry that is missing or does not fit.
-        if weight.layouts and isinstance(value, Tensor) and value.shape == weight.shape:
-            weight.load(value)
+        if (
+            weight.layouts
+            and isinstance(value, Tensor)
+            and _describe(value) == _describe(parameter)
+        ):
+            weight.load(local(value))
             # PyTorch goes on to copy the weight to itself, the one write that it allows.
-            state[prefix + name] = weight
+            state[prefix + name] = parameter
 
 
 def is_frozen(module: nn.Module) -> bool:
@@ -64,10 +74,10 @@ def is_frozen(module: nn.Module) -> bool:
 
 def check_replaceable(block: Block, indices: Iterable[int], shared: set[int]) -> None:
     for path in (block.trace.weights[index] for index in indices):
-        weight = fetch(block.module, path)
-        if type(weight) is not nn.Parameter:
+        weight = fetch_whole(block.module, path)
+        if type(weight) not in (nn.Parameter, DTensor) or not isinstance(weight, nn.Parameter):
             raise Refusal(f"{path} is not a parameter")
-        if id(weight) in shared:
+        if id(local(weight)) in shared:
             raise Refusal(f"{path} is shared with another module")
 
 
@@ -76,6 +86,10 @@ def freeze(owner: nn.Module, name: str, frozen: FrozenWeight) -> None:
         owner.register_state_dict_post_hook(_after_saving)  # type: ignore[no-untyped-call]
         owner.register_load_state_dict_pre_hook(_before_loading)  # type: ignore[no-untyped-call]
     old: Any = owner._parameters[name]
+    if isinstance(old, DTensor):
+        # `to_local` would make a view of any other tensor, at each call.
+        old._local_tensor = nn.Parameter(frozen, requires_grad=False)
+        return
     # Modules that share a parameter also share its successor, and later what that thaws to.
     if not isinstance(old, _Retired):
         new = nn.Parameter(frozen, old.requires_grad)
@@ -90,6 +104,9 @@ def thaw(owner: nn.Module) -> None:
     """Gives `owner` ordinary parameters again: the very ones it had, if anybody holds them."""
     retired: Any = _retired.pop(owner, {})
     for name, weight in _frozen_in(owner).items():
+        if isinstance(sharded := owner._parameters[name], DTensor):
+            sharded._local_tensor = weight.thaw().detach()
+            continue
         parameter: Any = _thawed[weight] if weight in _thawed else weight.thaw()
         old = retired.get(name)
         if hasattr(old, "successor"):

@@ -139,10 +139,16 @@ class FrozenWeight(Tensor):
         # Under inference_mode, ops arrive whose schema says only that they may return a view.
         if (result := op.decompose(*args, **kwargs)) is not NotImplemented:
             return result
-        if op in (aten.detach.default, aten.alias.default):
+        is_same_view = op is aten.view.default and args[0].shape == tuple(args[1])
+        if is_same_view or op in (aten.detach.default, aten.alias.default):
             return cls(args[0].parts(), args[0].layouts, args[0].shape)
         if op is aten.copy_.default and args[0] is args[1]:
             return args[0]
+        if op is aten.select.int and args[0].layouts and args[0].dim() == 3 and args[1] == 0:
+            # A loop over experts would otherwise unpack all of them for each.
+            stack, _, index = args
+            expert = cls([part[index] for part in stack.parts()], stack.layouts, stack.shape[1:])
+            return FrozenWeight([expert.read()])
         schema = op._schema.arguments
         values = dict(zip((argument.name for argument in schema), args, strict=False)) | kwargs
         written = [values.get(argument.name) for argument in schema if argument.is_write]

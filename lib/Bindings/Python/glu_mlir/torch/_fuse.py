@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from .._compiler import Activations
 from . import _freeze, _quantize
-from ._forward import FusedForward
+from ._forward import FusedForward, install, uninstall
+from ._parallel import local
 from ._refusal import Refusal
 from ._report import Report
 from ._search import Block, Search
@@ -69,7 +70,9 @@ def fuse_(
                 notes.append(formats[module])
             if freeze and not _freeze.is_frozen(module):
                 notes.append(_try_to_freeze(block, shared))
-            module.forward = forward = FusedForward(module, block.trace)
+            if block.trace.sharding.rows:
+                notes.append("one all-reduce")
+            install(module, forward := FusedForward(module, block.trace))
             if not any(part.training for part in module.modules()):
                 forward.assume_unchanged()
             report.kernels[name] = ", ".join(notes)
@@ -81,12 +84,7 @@ def unfuse_(model: nn.Module) -> None:
     _check_model(model)
     for module in model.modules():
         _freeze.thaw(module)
-        for name, value in list(vars(module).items()):
-            if isinstance(value, FusedForward) and name == "forward":
-                del module.forward
-            elif isinstance(value, FusedForward):
-                # Somebody has wrapped the forward since, and keeps ours under this name.
-                setattr(module, name, value.__wrapped__)
+        uninstall(module)
 
 
 def _check_model(model: object) -> None:
@@ -96,11 +94,11 @@ def _check_model(model: object) -> None:
 
 def _find_shared(tensors: Iterable[Tensor], blocks: Iterable[nn.Module]) -> set[int]:
     """The ids of the tensors whose memory has a second reader, as a tied embedding's has."""
-    readers = Counter(id(weight) for block in blocks for weight in block.parameters())
+    readers = Counter(id(local(weight)) for block in blocks for weight in block.parameters())
     shared = {key for key, count in readers.items() if count > 1}
     spans = sorted(
         (value.data_ptr(), value.data_ptr() + _extent(value), id(value))
-        for value in tensors
+        for value in map(local, tensors)
         if type(value) in (Tensor, nn.Parameter) and value.layout == torch.strided
     )
     furthest_end, furthest = 0, 0

@@ -7,10 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from .. import CompileError, compile
+from ._local import run_head
 from ._packing import Packing
 from ._program import Program, import_program, read_weights
 from ._refusal import Refusal, first_line
-from ._trace import Trace, plain_inference, run_original, tracing_lock
+from ._trace import Trace, plain_inference, record_tail, tracing_lock
+from .inputs import RoutedInputType
 
 # Rounding stays far below these, even with TF32, and an export that is wrong far above.
 _TOLERANCE = {torch.bfloat16: 6e-2, torch.float16: 1e-2}
@@ -28,10 +30,10 @@ def choose_target(device: torch.device) -> str:
     return "sm_90a" if capability == (9, 0) else "sm_80"
 
 
-def _call_on_gpu(function: Callable[..., Tensor], x: Tensor, *weights: Tensor) -> Tensor:
+def _call_on_gpu(function: Callable[..., Tensor], x: Tensor, *others: Tensor) -> Tensor:
     # A kernel launches in the current context, and a model may span several GPUs.
     with torch.cuda.device(x.device):
-        return function(x, *weights)
+        return function(x, *others)
 
 
 class Kernel:
@@ -40,11 +42,14 @@ class Kernel:
     def __init__(self, program: Program, device: torch.device) -> None:
         self.program = program
         self._target = choose_target(device)
-        self._is_checked = False
+        # Classes of experts with one trace may still differ in their own forwards.
+        self._checked: set[type] = set()
+        #: What `record_tail` gives, for a sharded block that has passed `check`.
+        self.tail: Callable[..., Tensor] | None = None
 
     @cached_property
     def function(self) -> Callable[..., Tensor]:
-        """Takes the input and the trace's weights."""
+        """Takes the inputs and the trace's weights."""
         function = compile(self.program.ir, target=self._target)
         return function if self._target == "native" else partial(_call_on_gpu, function)
 
@@ -52,23 +57,28 @@ class Kernel:
     def packing(self) -> Packing:
         if self._target != "native":
             raise Refusal("a GPU kernel has no other form of weights")
-        return Packing(self.program.ir, 1)
+        return Packing(self.program.ir, self.program.inputs)
 
     def check(self, module: nn.Module, trace: Trace) -> None:
         """torch-mlir exports some programs wrongly, and assumes that no size is 1."""
-        if self._is_checked:
+        if type(module) in self._checked:
             return
         self.program.refuse_slow_ops()
+        if isinstance(trace.input, RoutedInputType):
+            self.program.refuse_loose_routes()
         with plain_inference(trace.input.device):
             weights = read_weights(module, trace)
-            for x in [trace.input.sample(), trace.input.sample([1] * trace.input.rank)]:
+            for inputs in [trace.input.sample(), trace.input.sample([1] * trace.input.rank)]:
                 try:
-                    actual, expected = self.function(x, *weights), run_original(module, x)
+                    actual = self.function(*inputs, *weights)
+                    expected = run_head(module, trace.sharding, inputs, "eager")
                 except (CompileError, RuntimeError, ValueError) as fault:
                     raise Refusal(f"a trial run fails: {first_line(fault)}") from fault
-                if not _agree(actual, expected, [x, *weights]):
+                if not _agree(actual, expected, [*inputs, *weights]):
                     raise Refusal("its export does not compute what PyTorch does")
-        self._is_checked = True
+        if trace.sharding.rows:
+            self.tail = record_tail(module, trace)
+        self._checked.add(type(module))
 
 
 def _agree(actual: Tensor, expected: Tensor, operands: Sequence[Tensor]) -> bool:

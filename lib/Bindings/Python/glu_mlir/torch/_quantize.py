@@ -11,6 +11,7 @@ from .._compiler import Activations, check_activations
 from . import _freeze
 from ._formats import Q4_0, Q8_0, Format, Matrix, quantize
 from ._kernel import kernels
+from ._parallel import local
 from ._quantized import Encoding
 from ._quantized_kernel import QuantizedKernel, find_matrices, specialize
 from ._refusal import Refusal
@@ -28,8 +29,8 @@ class Source(Protocol):
     def find_obstacle(self, weight: Tensor) -> str | None:
         """Why the module of `weight` must stay with PyTorch."""
 
-    def encode(self, weight: Tensor) -> Matrix | None:
-        """None for a weight that stays in floats."""
+    def encode(self, weight: Tensor, order: str) -> Matrix | None:
+        """With a row for each unit. None for a weight that stays in floats."""
 
 
 class _Rounding:
@@ -42,8 +43,8 @@ class _Rounding:
     def find_obstacle(self, weight: Tensor) -> None:
         return None
 
-    def encode(self, weight: Tensor) -> Matrix:
-        return quantize(weight, self._format)
+    def encode(self, weight: Tensor, order: str) -> Matrix:
+        return quantize(weight if order == "out_in" else weight.mT, self._format)
 
 
 def open_source(
@@ -87,7 +88,8 @@ def quantize_blocks(
     holders: dict[int, list[tuple[nn.Module, str]]] = defaultdict(list)
     for module in model.modules():
         for name, weight in module._parameters.items():
-            holders[id(weight)].append((module, name))
+            if weight is not None:
+                holders[id(local(weight))].append((module, name))
 
     notes = {}
     for block in blocks:
@@ -116,6 +118,7 @@ def quantize_blocks(
 def _encode(block: Block, weights: list[Tensor], source: Source) -> dict[int, Matrix]:
     if block.trace.input.device.type != "cpu":
         raise Refusal("it is not on the CPU")
-    if not (indices := find_matrices(block.kernel.program)):
-        raise Refusal("it has no matrix with a row for each output")
-    return {index: matrix for index in indices if (matrix := source.encode(weights[index]))}
+    if not (orders := find_matrices(block.kernel.program)):
+        raise Refusal("it multiplies only by views of its weights")
+    matrices = {index: source.encode(weights[index], order) for index, order in orders.items()}
+    return {index: matrix for index, matrix in matrices.items() if matrix}

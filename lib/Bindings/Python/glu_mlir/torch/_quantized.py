@@ -23,6 +23,8 @@ class Encoding:
 
 @dataclass(frozen=True)
 class QuantizedLayout(Layout):
+    """Codes always have a row for each unit. `order` is that of the weight they stand for."""
+
     encoding: Encoding
 
 
@@ -51,7 +53,8 @@ class QuantizedWeight(FrozenWeight):
         return Matrix(self.encoding.format, self.parts()[-self._count_operands() :])
 
     def read(self) -> Tensor:
-        return self._matrix().decode().to(self.dtype)
+        rows = self._matrix().decode().to(self.dtype)
+        return rows if self.layouts[0].order == "out_in" else rows.mT.contiguous()
 
     def load(self, values: Tensor) -> None:
         if not torch.equal(self.read(), values.to(self.device, self.dtype)):
@@ -61,7 +64,7 @@ class QuantizedWeight(FrozenWeight):
 
     @classmethod
     def __torch_dispatch__(cls, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
-        if op is torch.ops.aten.embedding.default:
+        if op is torch.ops.aten.embedding.default and args[0].layouts[0].order == "out_in":
             # An embedding that is tied to the output head needs only a few rows.
             weight, ids = args[:2]
             rows = weight._matrix().select_rows(ids.flatten()).decode()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .. import CompileError
-from ._formats import Matrix
+from ._formats import Matrix, tensor_type
 from ._frozen import FrozenWeight
 from ._kernel import Kernel, kernels
 from ._packing import Packing
@@ -17,31 +17,40 @@ from ._quantized import Encoding, QuantizedLayout, QuantizedWeight
 from ._refusal import Refusal, first_line
 from ._trace import tracing_lock
 
-# A weight of a glu op that is an argument, and has a row for each unit.
-_MATRIX = re.compile(r"<(out_in(?:, \w+)?)>\(%arg([1-9]\d*) : tensor<(\d+)x(\d+)x\w+>\)")
+# A weight of a glu op that is an argument.
+_MATRIX = re.compile(
+    r"<(?P<order>out_in|in_out)(?P<part>(, \w+)?)>"
+    r"\(%arg(?P<argument>\d+) : tensor<(?P<sizes>(\d+x)+)\w+>\)"
+)
 _ARGUMENTS = re.compile(r"(?<=func\.func @main\()[^)]*")
 
 
-def find_matrices(program: Program) -> list[int]:
-    """The indices of the weights that could be quantized."""
-    return sorted({int(match[2]) - 1 for match in _MATRIX.finditer(program.ir)})
+def find_matrices(program: Program) -> dict[int, str]:
+    """The order of each weight that could be quantized, by its index."""
+    orders = {int(match["argument"]): match["order"] for match in _MATRIX.finditer(program.ir)}
+    return {at - program.inputs: order for at, order in orders.items() if at >= program.inputs}
 
 
-def _substitute(ir: str, encodings: Mapping[int, Encoding]) -> str:
+def _substitute(program: Program, encodings: Mapping[int, Encoding]) -> str:
     """Codes take the argument of their matrix, and all factors follow the last argument."""
     operands: dict[int, list[str]] = {}
 
     def write_weight(match: re.Match[str]) -> str:
-        argument, units, features = map(int, match.groups()[1:])
-        if argument - 1 not in encodings:
+        argument = int(match["argument"])
+        if argument - program.inputs not in encodings:
             return match[0]
-        format = encodings[argument - 1].format
-        operands[argument] = [f"%arg{argument}: tensor<{units}x{features // format.per_byte}xi8>"]
+        format = encodings[argument - program.inputs].format
+        *stack, units, features = map(int, match["sizes"].split("x")[:-1])
+        if match["order"] == "in_out":
+            units, features = features, units
+        rows = [*stack, units]
+        codes = tensor_type([*rows, features // format.per_byte], torch.int8)
+        operands[argument] = [f"%arg{argument}: {codes}"]
         for index, factor in enumerate(format.factors):
             operands[argument].append(
-                f"%factor{argument}_{index}: {factor.tensor_type(units, features)}"
+                f"%factor{argument}_{index}: {factor.tensor_type(rows, features)}"
             )
-        return f"<{match[1]} as {format.attribute()}>({', '.join(operands[argument])})"
+        return f"<out_in{match['part']} as {format.attribute()}>({', '.join(operands[argument])})"
 
     def write_arguments(match: re.Match[str]) -> str:
         arguments = match[0].split(", ")
@@ -50,36 +59,37 @@ def _substitute(ir: str, encodings: Mapping[int, Encoding]) -> str:
             arguments += factors
         return ", ".join(arguments)
 
-    return _ARGUMENTS.sub(write_arguments, _MATRIX.sub(write_weight, ir))
+    return _ARGUMENTS.sub(write_arguments, _MATRIX.sub(write_weight, program.ir))
 
 
 class _QuantizedPacking(Packing):
     """Presents the panels of a factor as further parts of its weight."""
 
-    def __init__(self, ir: str, encodings: Mapping[int, Encoding]) -> None:
+    def __init__(self, program: Program, encodings: Mapping[int, Encoding]) -> None:
+        activations = next(iter(encodings.values())).activations
         try:
-            activations = next(iter(encodings.values())).activations
-            super().__init__(_substitute(ir, encodings), 1, activations)
+            super().__init__(_substitute(program, encodings), program.inputs, activations)
         except CompileError as fault:
             raise Refusal(f"its kernel takes no codes: {first_line(fault)}") from fault
         factor_owners = [i for i in sorted(encodings) for _ in encodings[i].format.factors]
         self._factors = (None,) * len(factor_owners)
-        self._count = len(self._function.arguments) - 1 - len(factor_owners)
+        self._first_factor = len(self._function.arguments) - len(factor_owners)
+        count, orders = self._first_factor - program.inputs, find_matrices(program)
 
-        owners = [*range(self._count), *factor_owners]
+        owners = [*range(count), *factor_owners]
         panel_owners = [owners[argument] for argument, _ in self.panels]
         self.panels = [
             (each, panel_owners[:at].count(each)) for at, each in enumerate(panel_owners)
         ]
-        self.layouts = {i: layouts for i, layouts in self.layouts.items() if i < self._count}
+        self.layouts = {i: layouts for i, layouts in self.layouts.items() if i < count}
         for index, encoding in encodings.items():
             self.layouts[index] = tuple(
-                QuantizedLayout(each.order, each.part, encoding) for each in self.layouts[index]
+                QuantizedLayout(orders[index], each.part, encoding) for each in self.layouts[index]
             )
         self.function = self._call
 
     def _call(self, *operands: object) -> object:
-        end = 1 + self._count
+        end = self._first_factor
         return self._function.call_prepared(*operands[:end], *self._factors, *operands[end:])
 
     def prepare_codes(
@@ -106,7 +116,7 @@ class QuantizedKernel(Kernel):
 
     @cached_property
     def packing(self) -> _QuantizedPacking:
-        return _QuantizedPacking(self.program.ir, self._encodings)
+        return _QuantizedPacking(self.program, self._encodings)
 
 
 def specialize(digest: str, encodings: Mapping[int, Encoding]) -> str:

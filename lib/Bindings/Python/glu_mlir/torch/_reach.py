@@ -10,8 +10,11 @@ from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
+from torch.distributed.tensor import DTensor
 
+from . import _experts
 from ._refusal import Refusal
+from ._wrappers import find_wrapper, is_distributing
 
 _MAX_OBJECTS = 5000
 _TRUSTED_PACKAGES = sys.stdlib_module_names | {"torch"}
@@ -27,7 +30,7 @@ class Transparent:
 
 
 def _is_trusted(code: FunctionType | type) -> bool:
-    return (code.__module__ or "").partition(".")[0] in _TRUSTED_PACKAGES
+    return (code.__module__ or "").partition(".")[0] in _TRUSTED_PACKAGES or is_distributing(code)
 
 
 def _names_in(code: CodeType) -> set[str]:
@@ -47,11 +50,13 @@ class Reach:
         self.tensors: list[Tensor] = []
         self.attributes: list[tuple[object, str]] = []
         self.variables: dict[tuple[int, str], Mapping[str, object]] = {}
+        #: Parameters that a wrapper replaces for each call, and that are not followed.
+        self.lent: Mapping[str, Tensor | None] = module._parameters if find_wrapper(module) else {}
 
         self._root = module
         self._pending: list[object] = [module]
-        self._seen: dict[int, object] = {}
-        self._names = {"forward", "__call__"}
+        self._seen: dict[int, object] = {id(self.lent): self.lent}
+        self._names = {"forward", "__call__", *_experts.METHODS}
         self._scopes: list[Mapping[str, object]] = []
         while self._pending:
             while self._pending:
@@ -93,6 +98,8 @@ class Reach:
                 self.tensors.append(value)
                 # torch.utils.swap_tensors exchanges this too.
                 self._add_attribute(value, "__dict__")
+                if isinstance(value, DTensor):
+                    self._add_attribute(value, "_local_tensor")
             case nn.Module():
                 self._visit_module(value)
             case _:

@@ -9,9 +9,11 @@ import torch
 from torch import nn
 
 from ._kernel import Kernel, choose_target, find_kernel
+from ._parallel import local
 from ._refusal import Refusal
 from ._trace import Misfit, Trace, record
-from .inputs import InputType, find_matrices, guess_inputs, required_parameters
+from ._wrappers import find_originals
+from .inputs import InputType, find_matrices, guess_inputs, guess_routed_inputs, required_parameters
 
 # Three projections with two adapters each, and one to spare.
 _MAX_MATRICES = 16
@@ -108,26 +110,28 @@ class Search:
 
     def _import(self, module: nn.Module) -> Block:
         matrices = find_matrices(module)
-        if "forward" in vars(module):
+        if "forward" in vars(module) and not find_originals(module):
             raise Refusal("its forward was replaced")
-        if (count := len(required_parameters(module.forward))) > 1:
+        guesses: list[InputType] = [*guess_routed_inputs(module)]
+        if (count := len(required_parameters(type(module).forward.__get__(module)))) <= 1:
+            guesses += guess_inputs(module)
+        elif not guesses:
             raise Refusal(f"its forward takes {count} arguments, not one tensor")
         if not 0 < len(matrices) <= _MAX_MATRICES:
             raise Refusal(f"it has {len(matrices)} matrices, unlike a block")
         choose_target(matrices[0].device)
         if matrices[0].dtype not in _FLOATS:
             raise Refusal(f"there are no kernels for its type, {matrices[0].dtype}")
-        trace = self._trace(
-            module, (type(module), *((m.shape, m.dtype, m.device) for m in matrices))
-        )
+        kind = type(module), *((local(m).shape, m.dtype, m.device) for m in matrices)
+        trace = self._trace(module, kind, guesses)
         return Block(module, trace, find_kernel(module, trace))
 
-    def _trace(self, module: nn.Module, kind: object) -> Trace:
+    def _trace(self, module: nn.Module, kind: object, guesses: list[InputType]) -> Trace:
         known = self._inputs.get(kind)
         if isinstance(known, str):
             raise Refusal(known)
         misfits: list[str] = []
-        for input in [known] if known else guess_inputs(module):
+        for input in [known] if known else guesses:
             try:
                 trace = record(module, input)
             except Misfit as misfit:

@@ -9,10 +9,19 @@ from operator import attrgetter, getitem
 from torch import Tensor, nn
 from torch._C._dynamo.guards import dict_version
 
+from ._parallel import local
 from ._reach import Container, Reach
 from ._refusal import Refusal
 
 _get_type = attrgetter("dtype", "shape", "device")
+
+
+def _describe_lent(entry: tuple[str, Tensor | None]) -> object:
+    name, tensor = entry
+    if tensor is None:
+        return name
+    shard = local(tensor)
+    return name, type(shard), getattr(shard, "layouts", None), _get_type(shard)
 
 
 def _list_contents(containers: Iterable[Container]) -> list[object]:
@@ -62,6 +71,7 @@ class Snapshot:
             *map(id, map(getitem, self._scopes, self._variables)),
             *map(len, self._classes),
             *map(_get_type, self._tensors),
+            *map(_describe_lent, self._reach.lent.items()),
         ]
 
     def is_current(self) -> bool:

@@ -7,7 +7,7 @@ export, and a module whose trace is still the same still computes the same.
 import hashlib
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -17,19 +17,25 @@ import torch
 from torch import SymInt, Tensor, nn
 from torch._functorch import config as functorch_config
 from torch._subclasses import FakeTensor, FakeTensorMode, fake_tensor
+from torch._subclasses.functional_tensor import FunctionalTensorMode, dispatch_functionalize
+from torch.distributed.tensor import DTensor
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, ShapeEnv
 from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_hooks
+from torch.nn.utils import parametrize
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
+from . import _experts
 from ._frozen import FrozenWeight
+from ._local import collect_into, localize, run_head, run_original, run_tail
+from ._parallel import Sharding, find_sharding, local
 from ._reach import Transparent
 from ._refusal import Refusal, first_line
 from ._snapshot import Snapshot
-from .export import Substitution
-from .inputs import InputType
+from .export import Substitution, with_weights_as_arguments
+from .inputs import MAX_RANK, InputType
 
-MAX_RANK = 8
 _NEEDS_DATA = "its forward depends on the values in a tensor or on the number of tokens"
 
 #: PyTorch's tracing keeps state in globals.
@@ -47,14 +53,15 @@ class Trace:
     digest: str
     #: The attribute paths of the tensors that it reads, in the order of their first use.
     weights: tuple[str, ...]
-
-
-def run_original(module: nn.Module, x: Tensor) -> Tensor:
-    result: Tensor = type(module).forward(module, x)
-    return result
+    sharding: Sharding
 
 
 def fetch(module: nn.Module, path: str) -> Tensor:
+    """Of a sharded tensor, this rank's part."""
+    return local(fetch_whole(module, path))
+
+
+def fetch_whole(module: nn.Module, path: str) -> Tensor:
     value: Any = module
     for name in path.split("."):
         value = getattr(value, name)
@@ -108,15 +115,16 @@ def list_tensors(module: nn.Module) -> dict[str, Tensor]:
 
 
 class _Recorder(TorchDispatchMode):
-    def __init__(self, module: nn.Module, x: Tensor) -> None:
+    def __init__(self, module: nn.Module, inputs: Sequence[Tensor]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.lines: list[str] = []
         self.weights: dict[str, Tensor] = {}
         self._paths = {id(tensor): path for path, tensor in list_tensors(module).items()}
-        self._input = x
+        self._inputs = inputs
         # Holding each tensor keeps its id its own.
         self._numbers: dict[int, tuple[int, Tensor]] = {}
-        self.describe(x)
+        for each in inputs:
+            self.describe(each)
 
     def describe(self, tensor: Tensor) -> str:
         if not isinstance(tensor, FakeTensor):
@@ -131,24 +139,33 @@ class _Recorder(TorchDispatchMode):
         if (path := self._paths.get(id(tensor))) is None:
             raise Refusal("it reads a tensor that is not an attribute of it or of its parts")
         if path not in self.weights:
+            if isinstance(tensor, DTensor):
+                raise Refusal(f"{path} is sharded, and its forward gets it as a DTensor")
             if type(tensor) not in (Tensor, nn.Parameter) and not isinstance(tensor, FrozenWeight):
                 raise Refusal(f"{path} is a {type(tensor).__name__}")
             if tensor.layout != torch.strided:
                 raise Refusal(f"{path} has the layout {tensor.layout}")
-            if tensor.device != self._input.device:
+            if tensor.device != self._inputs[0].device:
                 raise Refusal("its tensors are on more than one device")
             self.weights[path] = torch.empty(tensor.shape, dtype=tensor.dtype, device=tensor.device)
         return self.weights[path]
 
     def wrote_to_operand(self) -> bool:
-        return any(tensor._version for tensor in [self._input, *self.weights.values()])
+        return any(tensor._version for tensor in [*self._inputs, *self.weights.values()])
+
+    def _needs_data(self, op: Any, args: Any) -> bool:
+        if op is torch.ops.aten.index.Tensor and len(self._inputs) > 1:
+            # This gathers the experts. Only with a mask does its size depend on values.
+            return any(each is not None and each.itemsize == 1 for each in args[1])
+        tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+        return not tags.isdisjoint(op.tags)
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if "attention" in str(op):
             raise Refusal("it holds attention")
         if torch.Tag.nondeterministic_seeded in op.tags:
             raise Refusal(f"its forward calls {op}, which draws random numbers")
-        if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(op.tags):
+        if self._needs_data(op, args):
             raise Refusal(_NEEDS_DATA)
         result = op(*args, **(kwargs or {}))
         if op.namespace != "prim":
@@ -172,15 +189,16 @@ def _run(module: nn.Module, input: InputType) -> _Recorder:
     try:
         # PyTorch would log a traceback for each input that was a wrong guess.
         with plain_inference(input.device), _silenced(fake_tensor.log), fake_mode:
-            x = torch.empty(input.shape(tokens), dtype=input.dtype, device=input.device)
-            with _Recorder(module, x) as recorder, Substitution(recorder.stand_in):
-                result = run_original(module, x)
+            inputs = input.empty(tokens)
+            with _Recorder(module, inputs) as recorder, Substitution(recorder.stand_in):
+                result = run_original(module, *inputs)
     except Refusal:
         raise
     except GuardOnDataDependentSymNode as fault:
         raise Misfit(_NEEDS_DATA) from fault
     except Exception as fault:  # Other people's code may raise anything.
-        raise Misfit(f"its forward fails on one tensor: {first_line(fault)}") from fault
+        arguments = "one tensor" if input.count == 1 else "tokens and their routes"
+        raise Misfit(f"its forward fails on {arguments}: {first_line(fault)}") from fault
     finally:
         # What a forward has asserted of the sizes must not hold for the next.
         if shapes.replacements or shapes.num_deferred_runtime_asserts:
@@ -196,9 +214,38 @@ def _run(module: nn.Module, input: InputType) -> _Recorder:
 
 
 def record(module: nn.Module, input: InputType) -> Trace:
-    _refuse_hooks(module)
-    with tracing_lock, Snapshot(module).refusing_changes():
-        recorder = _run(module, input)
-    operands = [recorder.describe(weight) for weight in recorder.weights.values()]
-    text = "\n".join([str(input), *operands, *recorder.lines])
-    return Trace(input, hashlib.sha256(text.encode()).hexdigest(), tuple(recorder.weights))
+    if parametrize._cache_enabled and any(map(parametrize.is_parametrized, module.modules())):
+        # The cache would keep a tensor with no data, and hand it to the original forward.
+        raise Refusal("its parametrizations are being cached")
+    if _experts.has_implementations(module):
+        _experts.refuse_foreign_implementation(module)
+    sharding, terms = find_sharding(module), list[Tensor]()
+    twin = localize(module, sharding, collect_into(terms))
+    _refuse_hooks(twin)
+    with tracing_lock, Snapshot(twin).refusing_changes():
+        recorder = _run(twin, input)
+    if sharding.rows and len(terms) != 1:
+        raise Refusal(f"it needs {len(terms)} sums over the ranks, unlike a block")
+    operands = map(recorder.describe, [*recorder.weights.values(), *terms])
+    digest = hashlib.sha256("\n".join([str(input), *operands, *recorder.lines]).encode())
+    return Trace(input, digest.hexdigest(), tuple(recorder.weights), sharding)
+
+
+def record_tail(module: nn.Module, trace: Trace) -> Callable[..., Tensor]:
+    """What follows the sum over the ranks, as a function of that sum, the input and the weights."""
+    weights = [fetch(module, path) for path in trace.weights]
+    head = with_weights_as_arguments(lambda x: run_head(module, trace.sharding, [x]), weights)
+    tail = with_weights_as_arguments(
+        lambda total, x: run_tail(module, trace.sharding, [x], total), weights
+    )
+    _, fake_mode, tokens = _symbolic_tokens()
+    with tracing_lock, plain_inference(trace.input.device), fake_mode:
+        arguments = trace.input.empty(tokens)
+        arguments += [torch.empty(w.shape, dtype=w.dtype, device=w.device) for w in weights]
+        # An operation that works in place would never count as dead.
+        graph = make_fx(dispatch_functionalize(tail, FunctionalTensorMode()))(
+            head(*arguments), *arguments
+        )
+    graph.graph.eliminate_dead_code()
+    graph.recompile()
+    return graph.forward

@@ -1,7 +1,7 @@
 """Exports PyTorch code through torch-mlir, so that the IR computes what PyTorch does."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -32,14 +32,15 @@ class Substitution(TorchFunctionMode):
 
 
 def with_weights_as_arguments(
-    function: Callable[[Tensor], Tensor], weights: Sequence[Tensor]
+    function: Callable[..., Tensor], weights: Sequence[Tensor]
 ) -> Callable[..., Tensor]:
-    """A function of the input and of a stand-in for each of `weights`, to keep them out of IR."""
+    """A function of the inputs and of a stand-in for each of `weights`, to keep them out of IR."""
 
-    def call(x: Tensor, *arguments: Tensor) -> Tensor:
-        stand_ins = dict(zip(map(id, weights), arguments, strict=True))
+    def call(*arguments: Tensor) -> Tensor:
+        count = len(arguments) - len(weights)
+        stand_ins = dict(zip(map(id, weights), arguments[count:], strict=True))
         with Substitution(lambda tensor: stand_ins.get(id(tensor), tensor)):
-            return function(x)
+            return function(*arguments[:count])
 
     return call
 
@@ -51,7 +52,9 @@ def _clamp(
         if isinstance(bound, Tensor):
             x = torch.where(is_beyond(x, bound) | (bound != bound), bound, x)
         elif bound is not None:
-            x = torch.where(is_beyond(x, bound), bound, x)
+            # torch-mlir would compare with a Python float in f64.
+            limit = x.new_full((), bound, dtype=torch.result_type(x, bound))
+            x = torch.where(is_beyond(x, limit), limit, x)
     return x
 
 
@@ -84,17 +87,22 @@ def export(
     inputs: Sequence[Tensor],
     dynamic_dims: Sequence[int] = (),
     output_type: str = "linalg-on-tensors",
+    dynamic_inputs: int = 1,
+    decompositions: Mapping[Any, Callable[..., Any]] = {},
 ) -> str:
-    """The text of a module with the function `main`. `dynamic_dims` are the first input's."""
-    first = dict.fromkeys(dynamic_dims, torch.export.Dim.DYNAMIC)
+    """The text of a module with the function `main`.
+
+    The first `dynamic_inputs` have `dynamic_dims`, and all other sizes are static.
+    """
+    dynamic = [dict.fromkeys(dynamic_dims, torch.export.Dim.DYNAMIC)] * dynamic_inputs
     with torch.no_grad():
         program = torch.export.export(
             _Function(function),
             tuple(inputs),
-            dynamic_shapes=((first, *[None] * len(inputs[1:])),),
+            dynamic_shapes=((*dynamic, *[None] * len(inputs[dynamic_inputs:])),),
             strict=False,
         )
-        table = _choose_decompositions(len(dynamic_dims))
+        table = {**_choose_decompositions(len(dynamic_dims)), **decompositions}
         text = str(
             fx.export_and_import(program, output_type=output_type, decomposition_table=table)
         )
