@@ -13,11 +13,11 @@ from typing import Any
 import torch
 from glu_mlir.torch import fuse_
 
-from . import gguf_files, overhead, perplexity, timing
+from . import experts, gguf_files, overhead, perplexity, timing
 from .workloads import MODELS, PROMPT_TOKENS, Workload, generate, load, make_prompt
 
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
-CASES = ["overhead", "smollm2:f32", "smollm2:bf16", "flan-t5:f32"]
+CASES = ["overhead", "experts", "smollm2:f32", "smollm2:bf16", "flan-t5:f32"]
 GREEDY_TOKENS = 32
 # Where `tools/dev` builds it.
 LLAMA_CPP = Path("build/llama")
@@ -110,7 +110,7 @@ def measure_files(types: list[str], compiled: bool, seconds: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/dev bench-torch", description=__doc__)
-    cases = ["overhead", *(f"{model}:{dtype}" for model in MODELS for dtype in DTYPES)]
+    cases = ["overhead", "experts", *(f"{model}:{dtype}" for model in MODELS for dtype in DTYPES)]
     parser.add_argument("--cases", nargs="+", choices=cases, default=CASES)
     parser.add_argument("--no-compile", action="store_true", help="leave torch.compile out")
     parser.add_argument("--seconds", type=float, default=16, help="for a column (%(default)s)")
@@ -145,6 +145,9 @@ def main() -> None:
             torch.compiler.reset()
             if case == "overhead":
                 measure_overhead(arguments.seconds)
+            elif case == "experts":
+                header = ["Experts, bf16", "1 token", f"{PROMPT_TOKENS} tokens"]
+                print_table(header, list(experts.measure(arguments.seconds)))
             else:
                 measure_model(case, contestants, arguments.seconds)
 
