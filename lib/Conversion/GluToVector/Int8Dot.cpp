@@ -151,15 +151,16 @@ void BlockDot::accumulate(MutableArrayRef<Value> sums) const {
 }
 
 Values glu::accumulateInt8(VectorBuilder &b, const TokenBlock &input,
-                           Pointer records, QuantizedWeight &weight,
-                           size_t position, Index packet, ValueRange initial) {
+                           const TokenTile &tile, Pointer records,
+                           QuantizedWeight &weight, size_t position,
+                           Index packet, ValueRange initial) {
   DotStep dot = input.geometry.dot;
   size_t vectors = weight.getVectors();
   Values sums(initial);
   for (int64_t first = 0; first < kPacketFeatures; first += dot.block) {
-    auto loadField = [&](int64_t token, int64_t field) {
-      Pointer record = records + (token * input.getRecordPitch() +
-                                  first / dot.block * input.getRecordWords());
+    auto loadField = [&](int64_t row, int64_t field) {
+      Pointer record = records + tile.getOffset(row) * input.getRecordPitch() +
+                       first / dot.block * input.getRecordWords();
       return Number(b, b.splat(b.loadScalar(record + field), dot.lanes));
     };
     auto loadWeights = [&](int64_t quad) {
@@ -169,8 +170,8 @@ Values glu::accumulateInt8(VectorBuilder &b, const TokenBlock &input,
             weight.loadIntegers(vector, packet, first / kQuadFeatures + quad));
       return quads;
     };
-    auto loadInput = [&](int64_t token, int64_t quad) -> Value {
-      return loadField(token, Field::Codes + quad);
+    auto loadInput = [&](int64_t row, int64_t quad) -> Value {
+      return loadField(row, Field::Codes + quad);
     };
 
     // Starting from the record's value takes the integers' zero off for free.

@@ -18,12 +18,12 @@ void roundToken(VectorBuilder &b, const TokenBlock &input, Index token,
                 ArrayRef<Weight> weights);
 
 /// Adds the products of one packet to `sums`, which has the vectors of `weight`
-/// for each token. The first token's records for the packet are at `records`,
+/// for each row of `tile`. The first's records for the packet are at `records`,
 /// and `position` tells which weight of its projection this is.
 KernelBuilder::Values accumulateInt8(VectorBuilder &b, const TokenBlock &input,
-                                     Pointer records, QuantizedWeight &weight,
-                                     size_t position, Index packet,
-                                     ValueRange sums);
+                                     const TokenTile &tile, Pointer records,
+                                     QuantizedWeight &weight, size_t position,
+                                     Index packet, ValueRange sums);
 
 } // namespace mlir::glu
 

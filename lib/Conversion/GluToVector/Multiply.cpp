@@ -48,6 +48,7 @@ public:
 
 private:
   bool isStaged() const { return tiling.getForm() == Form::Staged && !compact; }
+  bool hasOneTile() const { return maxTokens == tileTokens; }
   /// Whether the register tile reads codes, and not floats made of them.
   bool readsCodes() const {
     return quantized && (dot.isInteger() || !isStaged());
@@ -76,7 +77,7 @@ private:
   WeightTile openTile(Interval features, Index unit);
   void decodeTile(WeightTile &tile);
   Index expandTile(WeightTile &tile);
-  Index emitExpansion(const WeightTile &tile, int64_t rows);
+  Index emitExpansion(const WeightTile &tile);
   /// Elements of `weights`, as a distance in memory.
   Index toMemory(Index elements) {
     return compact ? b.select(compact->isEncoded(tag),
@@ -89,15 +90,17 @@ private:
     return readsCodes() ? kPacketFeatures : geometry.getStepFeatures();
   }
   void accumulateEncoded(MutableArrayRef<Value> sums, const WeightTile &tile,
-                         Index feature, Pointer firstInput);
-  void emitRegisterTile(const WeightTile &tile, Index token, int64_t rows);
-  Values emitStep(const WeightTile &tile, Index token, Index step,
+                         const TokenTile &tokens, Index feature);
+  void emitFittingTile(const WeightTile &tile, const TokenTile &largest);
+  void emitRegisterTile(const WeightTile &tile, const TokenTile &tokens);
+  Values emitStep(const WeightTile &tile, const TokenTile &tokens, Index step,
                   ValueRange sums);
-  void prefetchInput(const WeightTile &tile, Index token, int64_t rows,
+  void prefetchInput(const WeightTile &tile, const TokenTile &tokens,
                      Index step);
   void accumulate(MutableArrayRef<Value> sums, ValueRange operands,
-                  Pointer firstInput);
+                  const TokenTile &tokens, Pointer firstInput);
   Value loadInput(Pointer first);
+  void addRow(ArrayRef<Value> sums, Pointer to);
   void addToSums(Value vector, Pointer sums);
 
   VectorBuilder &b;
@@ -148,10 +151,11 @@ MultiplyEmitter::MultiplyEmitter(VectorBuilder &b, const TokenBlock &input,
   int64_t tileUnits = geometry.getTileUnits();
   if (weight.layout.isCompact()) {
     tag = compact.emplace(b, weight, dot).loadTag();
-    expanded = b.allocateOnStack(
-        roundUp(tileUnits, weights.getFeatureStride()).getConstant().value() *
-            tiling.getDepth(),
-        weights.getElementType());
+    if (!hasOneTile())
+      expanded = b.allocateOnStack(
+          roundUp(tileUnits, weights.getFeatureStride()).getConstant().value() *
+              tiling.getDepth(),
+          weights.getElementType());
   }
   padded = weights.allocatePaddedTile(getStoredDepth(), tileUnits);
   if (geometry.isInner())
@@ -195,17 +199,25 @@ void MultiplyEmitter::emitTile(Interval features, Index unit) {
   Interval tokens = product.tokens;
   if (compact)
     tokens.begin = tokens.begin + expandTile(tile);
+  b.forEachPiece(tokens, tileTokens, [&](Interval piece) {
+    emitFittingTile(tile, {piece, tileTokens});
+  });
+}
 
-  // Whole register tiles, then one for each bit of the remainder.
-  Index remainder = tokens.size() % tileTokens;
-  b.loop({tokens.begin, tokens.end - remainder}, tileTokens,
-         [&](Index token) { emitRegisterTile(tile, token, tileTokens); });
-  for (int64_t rows = llvm::bit_floor<uint64_t>(tileTokens - 1); rows > 0;
-       rows /= 2) {
-    Index left = remainder % (2 * rows);
-    b.when(b.lessOrEqual(rows, left),
-           [&] { emitRegisterTile(tile, tokens.end - left, rows); });
-  }
+/// Emits register tiles of several sizes, and runs the smallest that holds the
+/// tokens. A second pass over the weights would cost more than a spare row
+/// does.
+void MultiplyEmitter::emitFittingTile(const WeightTile &tile,
+                                      const TokenTile &largest) {
+  int64_t fewer = largest.rows - 2;
+  if (fewer == 0 && hasOneTile())
+    fewer = 1;
+  if (fewer <= 0)
+    return emitRegisterTile(tile, largest);
+  b.when(
+      b.less(fewer, largest.range.size()),
+      [&] { emitRegisterTile(tile, largest); },
+      [&] { emitFittingTile(tile, {largest.range, fewer}); });
 }
 
 void MultiplyEmitter::clearSums() {
@@ -298,47 +310,45 @@ void MultiplyEmitter::decodeTile(WeightTile &tile) {
 Index MultiplyEmitter::expandTile(WeightTile &tile) {
   WeightTile encoded = tile;
   encoded.isEncoded = true;
-  Index panelUnits = weights.getFeatureStride();
-  for (auto [index, vector] : llvm::enumerate(encoded.vectors)) {
-    Index unit = index * dot.lanes;
-    vector = vector.movedTo(expanded +
-                            unit / panelUnits * panelUnits * tiling.getDepth() +
-                            unit % panelUnits * dot.depth);
-  }
+  encoded.vectors.clear();
   Value isEncoded = compact->isEncoded(tag);
-  for (auto [vector, copy] : llvm::zip_equal(tile.vectors, encoded.vectors))
-    vector = vector.movedTo(
-        b.select(isEncoded, copy.getOrigin(), vector.getOrigin()));
+  if (expanded.buffer) {
+    Index panelUnits = weights.getFeatureStride();
+    for (auto [index, vector] : llvm::enumerate(tile.vectors)) {
+      Index unit = index * dot.lanes;
+      Pointer copy = expanded +
+                     unit / panelUnits * panelUnits * tiling.getDepth() +
+                     unit % panelUnits * dot.depth;
+      encoded.vectors.push_back(vector.movedTo(copy));
+      vector = vector.movedTo(b.select(isEncoded, copy, vector.getOrigin()));
+    }
+  }
   return b.index(b.choose(
-      isEncoded,
-      [&] { return Values{b.value(emitExpansion(encoded, tileTokens))}; },
+      isEncoded, [&] { return Values{b.value(emitExpansion(encoded))}; },
       [&] { return Values{b.value(0)}; })[0]);
 }
 
-/// Emits the largest register tile, of `rows` or fewer, that the tokens fill.
-Index MultiplyEmitter::emitExpansion(const WeightTile &tile, int64_t rows) {
+Index MultiplyEmitter::emitExpansion(const WeightTile &tile) {
+  Interval all = product.tokens;
+  if (hasOneTile()) {
+    emitFittingTile(tile, {all, tileTokens});
+    return all.size();
+  }
   // With many tokens a short first tile is rare, so one of no rows does for
   // all.
-  bool hasAllSizes = maxTokens == tileTokens;
-  auto emitFull = [&] {
-    WeightTile first = tile;
-    if (rows == maxTokens || (rows == 1 && hasAllSizes))
-      first.vectors.clear();
-    emitRegisterTile(first, product.tokens.begin, rows);
+  auto emitRows = [&](int64_t rows) {
+    emitRegisterTile(tile, {{all.begin, all.begin + rows}, rows});
     return Values{b.value(rows)};
   };
-  if (rows == (hasAllSizes ? 1 : 0))
-    return b.index(emitFull()[0]);
-  return b.index(
-      b.choose(b.lessOrEqual(rows, product.tokens.size()), emitFull, [&] {
-        return Values{b.value(emitExpansion(
-            tile, hasAllSizes ? llvm::bit_floor<uint64_t>(rows - 1) : 0))};
-      })[0]);
+  return b.index(b.choose(
+      b.lessOrEqual(tileTokens, all.size()),
+      [&] { return emitRows(tileTokens); }, [&] { return emitRows(0); })[0]);
 }
 
 void MultiplyEmitter::accumulateEncoded(MutableArrayRef<Value> sums,
-                                        const WeightTile &tile, Index feature,
-                                        Pointer firstInput) {
+                                        const WeightTile &tile,
+                                        const TokenTile &tokens,
+                                        Index feature) {
   SmallVector<Values> packets;
   for (int64_t vector : llvm::seq(tiling.getVectors())) {
     Index unit = tile.firstUnit + vector * dot.lanes;
@@ -347,36 +357,41 @@ void MultiplyEmitter::accumulateEncoded(MutableArrayRef<Value> sums,
     packets.push_back(compact->decode(tile.features.begin + feature, unit,
                                       compact->getHighBytes(tag)));
   }
+  Pointer firstInput =
+      input.at(tokens.range.begin, tile.features.begin) + feature;
   for (int64_t step = 0; step < kCompactFeatures; step += dot.depth) {
     auto operands = llvm::map_to_vector(packets, [&](ValueRange packet) {
       return compact->getOperand(packet, step);
     });
     for (auto [operand, vector] : llvm::zip(operands, tile.vectors))
       compact->storeOperand(operand, vector.at(feature + step, 0));
-    accumulate(sums, operands, firstInput + feature + step);
+    accumulate(sums, operands, tokens, firstInput + step);
   }
 }
 
 /// Adds the products of one step, which is a packet if the tile holds codes.
-Values MultiplyEmitter::emitStep(const WeightTile &tile, Index token,
-                                 Index step, ValueRange before) {
+Values MultiplyEmitter::emitStep(const WeightTile &tile,
+                                 const TokenTile &tokens, Index step,
+                                 ValueRange before) {
+  Index token = tokens.range.begin;
   if (dot.isInteger()) {
     Pointer records =
         input.atRecord(token, tile.features.begin) +
         step * (kPacketFeatures / dot.block * input.getRecordWords());
-    return accumulateInt8(b, input, records, *quantized, product.position, step,
-                          before);
+    return accumulateInt8(b, input, tokens, records, *quantized,
+                          product.position, step, before);
   }
 
   Values sums(before);
-  Pointer firstInput = input.at(token, tile.features.begin);
   if (tile.isEncoded) {
-    accumulateEncoded(sums, tile, step * kCompactFeatures, firstInput);
+    accumulateEncoded(sums, tile, tokens, step * kCompactFeatures);
     return sums;
   }
+  Pointer firstInput = input.at(token, tile.features.begin);
   if (readsCodes()) {
     quantized->decode(step, [&](int64_t feature, ValueRange operands) {
-      accumulate(sums, operands, firstInput + step * kPacketFeatures + feature);
+      accumulate(sums, operands, tokens,
+                 firstInput + step * kPacketFeatures + feature);
     });
     return sums;
   }
@@ -385,27 +400,28 @@ Values MultiplyEmitter::emitStep(const WeightTile &tile, Index token,
       llvm::map_to_vector(tile.vectors, [&](const WeightView &vector) {
         return vector.at(feature, 0).loadOperand(dot.operandType);
       });
-  accumulate(sums, operands, firstInput + feature);
+  accumulate(sums, operands, tokens, firstInput + feature);
   return sums;
 }
 
 /// Fetches the share of a later register tile's input that falls to a step.
-void MultiplyEmitter::prefetchInput(const WeightTile &tile, Index token,
-                                    int64_t rows, Index step) {
-  Index feature = tile.features.begin;
+void MultiplyEmitter::prefetchInput(const WeightTile &tile,
+                                    const TokenTile &tokens, Index step) {
+  Index token = tokens.range.begin, feature = tile.features.begin;
   Pointer first = dot.isInteger() ? input.atRecord(token, feature)
                                   : input.at(token, feature);
   int64_t pitch = dot.isInteger() ? input.getRecordPitch() : tiling.getDepth();
-  int64_t share = pitch * rows * getStepFeatures(tile) / tiling.getDepth();
+  int64_t share =
+      pitch * tokens.rows * getStepFeatures(tile) / tiling.getDepth();
   int64_t line =
       kCacheLineBytes * 8 / first.getElementType().getIntOrFloatBitWidth();
   for (int64_t offset = 0; offset < share; offset += line)
-    b.prefetch(first + step * share + (2 * pitch * rows + offset));
+    b.prefetch(first + step * share + (2 * pitch * tokens.rows + offset));
 }
 
-void MultiplyEmitter::emitRegisterTile(const WeightTile &tile, Index token,
-                                       int64_t rows) {
-  int64_t vectors = tiling.getVectors();
+void MultiplyEmitter::emitRegisterTile(const WeightTile &tile,
+                                       const TokenTile &tokens) {
+  int64_t vectors = tiling.getVectors(), rows = tokens.rows;
   int64_t stepFeatures = getStepFeatures(tile);
   // What one operand of a vector spans, and how many it loads in a step.
   int64_t loadSpan = readsCodes() ? kQuadFeatures : geometry.getStepFeatures();
@@ -413,14 +429,15 @@ void MultiplyEmitter::emitRegisterTile(const WeightTile &tile, Index token,
 
   // Each register tile fetches its share of the tile ahead, so that memory and
   // arithmetic overlap however many tokens there are.
-  Index done = token - product.tokens.begin;
+  Index done = tokens.range.begin - product.tokens.begin,
+        count = tokens.range.size();
   Index firstAhead = 0, aheadPerLoad = weights.getFeatureStride() * loadSpan;
   if (isStaged()) {
     tile.ahead.prefetchTile(getStoredDepth(), geometry.getTileUnits(),
-                            {done, done + rows}, product.tokens.size());
+                            {done, done + count}, product.tokens.size());
   } else if (weights.getOrder() != Order::InOut) {
     firstAhead = aheadPerToken * done;
-    aheadPerLoad = ceilDiv(aheadPerToken * rows * loadSpan, getStoredDepth());
+    aheadPerLoad = ceilDiv(aheadPerToken * count * loadSpan, getStoredDepth());
   }
 
   Values sums(rows * vectors,
@@ -434,22 +451,26 @@ void MultiplyEmitter::emitRegisterTile(const WeightTile &tile, Index token,
               .prefetchOperand(firstAhead +
                                (step * loads + load) * aheadPerLoad);
     if (prefetchesInput)
-      prefetchInput(tile, token, rows, step);
-    return emitStep(tile, token, step, before);
+      prefetchInput(tile, tokens, step);
+    return emitStep(tile, tokens, step, before);
   });
 
-  for (int64_t row : llvm::seq(rows)) {
-    ArrayRef<Value> rowSums = ArrayRef(sums).slice(row * vectors, vectors);
-    Pointer to = getSums(token + row, tile.firstUnit);
-    Value totals = geometry.isInner() ? b.sumLanes(rowSums) : Value();
-    for (auto [index, sum] : llvm::enumerate(rowSums)) {
-      if (totals)
-        addToSums(b.shuffle(totals, totals, 1,
-                            [lane = index](int64_t) { return lane; }),
-                  to + spacing * index);
-      else
-        addToSums(sum, to + index * dot.lanes);
-    }
+  for (int64_t row : llvm::seq(rows))
+    b.when(b.lessOrEqual(row, tokens.getOffset(row)), [&] {
+      addRow(ArrayRef(sums).slice(row * vectors, vectors),
+             getSums(tokens.range.begin + row, tile.firstUnit));
+    });
+}
+
+void MultiplyEmitter::addRow(ArrayRef<Value> sums, Pointer to) {
+  Value totals = geometry.isInner() ? b.sumLanes(sums) : Value();
+  for (auto [index, sum] : llvm::enumerate(sums)) {
+    if (totals)
+      addToSums(b.shuffle(totals, totals, 1,
+                          [lane = index](int64_t) { return lane; }),
+                to + spacing * index);
+    else
+      addToSums(sum, to + index * dot.lanes);
   }
 }
 
@@ -464,9 +485,10 @@ Value MultiplyEmitter::loadInput(Pointer first) {
 
 /// The ISA's dot step on floats, for each token of a register tile.
 void MultiplyEmitter::accumulate(MutableArrayRef<Value> sums,
-                                 ValueRange operands, Pointer firstInput) {
-  for (int64_t row : llvm::seq(sums.size() / operands.size())) {
-    Value x = loadInput(firstInput + row * tiling.getDepth());
+                                 ValueRange operands, const TokenTile &tokens,
+                                 Pointer firstInput) {
+  for (int64_t row : llvm::seq(tokens.rows)) {
+    Value x = loadInput(firstInput + tokens.getOffset(row) * tiling.getDepth());
     for (auto [sum, weight] :
          llvm::zip(sums.drop_front(row * operands.size()), operands))
       sum = dot.depth == 1 ? Value(vector::FMAOp::create(b, weight, x, sum))

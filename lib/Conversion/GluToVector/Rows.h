@@ -59,6 +59,18 @@ struct TokenBlock {
   void clearPadding(VectorBuilder &b, Index token) const;
 };
 
+/// The tokens of a register tile. If it has a row to spare, that repeats the
+/// last token.
+struct TokenTile {
+  Interval range;
+  int64_t rows;
+
+  /// How far the token of a row is from the first.
+  Index getOffset(int64_t row) const {
+    return row != 0 && row + 1 == rows ? range.size() - 1 : row;
+  }
+};
+
 /// Calls `body` for each vector of the columns `range` of a row that has
 /// `columns`, with its first column and, if it may be short, its length.
 void forEachVector(VectorBuilder &b, Interval range, Index columns,
