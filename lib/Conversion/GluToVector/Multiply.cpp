@@ -437,7 +437,9 @@ void MultiplyEmitter::emitRegisterTile(const WeightTile &tile,
                             {done, done + count}, product.tokens.size());
   } else if (weights.getOrder() != Order::InOut) {
     firstAhead = aheadPerToken * done;
-    aheadPerLoad = ceilDiv(aheadPerToken * count * loadSpan, getStoredDepth());
+    // Rounding up must not make it skip lines.
+    aheadPerLoad = min(aheadPerLoad, ceilDiv(aheadPerToken * count * loadSpan,
+                                             getStoredDepth()));
   }
 
   Values sums(rows * vectors,
