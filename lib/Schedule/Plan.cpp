@@ -39,6 +39,11 @@ static std::optional<Order> getCommonOrder(const Projection &projection) {
   return order;
 }
 
+/// The tokens of a register tile of floats.
+static int64_t getTileTokens(const CpuTarget &target) {
+  return target.registers / 4;
+}
+
 static TilingAttr chooseTiling(const Projection &projection, DotStep dot,
                                const Regime &regime, const CpuTarget &target) {
   MLIRContext *context = dot.operandType.getContext();
@@ -59,7 +64,7 @@ static TilingAttr chooseTiling(const Projection &projection, DotStep dot,
   };
   int64_t halfL1 = std::min<int64_t>(target.l1Bytes, 64 << 10) / 2;
 
-  int64_t tokens = target.registers / 4, vectors = target.panelVectors;
+  int64_t tokens = getTileTokens(target), vectors = target.panelVectors;
   int64_t units = vectors * dot.lanes;
   if (dot.block != 0) {
     // Decoding to f32 is worth a pass of its own once several tiles of tokens
@@ -95,27 +100,32 @@ static TilingAttr chooseTiling(const Projection &projection, DotStep dot,
                            getWidth(sumBytes, units), /*prefetch=*/depth);
   }
 
-  int64_t depth =
-      getDepth(regime.bound == Bound::Both ? halfL1 / 2 : halfL1, units);
+  // Several tiles of tokens keep one tile of weights in the cache while the
+  // next arrives.
+  bool holdsTwoTiles = regime.bound == Bound::Both && regime.block > tokens;
+  int64_t depth = getDepth(holdsTwoTiles ? halfL1 / 2 : halfL1, units);
   bool isDirect = order == Order::Panels;
   return TilingAttr::get(context, isDirect ? Form::Outer : Form::Staged, tokens,
                          vectors, depth, getWidth(2 * halfL1, units),
                          /*prefetch=*/isDirect && !isMemoryBound ? depth : 0);
 }
 
-static ArrayAttr plan(BlockOpInterface op, const CpuTarget &target) {
-  // Short rows of in_out weights repay staging sooner than the others do.
-  bool hasInOut =
-      llvm::any_of(op.getProjections(), [](const Projection &projection) {
-        return getCommonOrder(projection) == Order::InOut;
-      });
-  int64_t someTokens = hasInOut ? 16 : 32;
-  // Narrow codes bring more arithmetic with each byte.
-  int64_t fewTokens = 4;
-  for (const Projection &projection : op.getProjections())
-    for (const Weight &weight : projection.weights)
+static SmallVector<Regime> listRegimes(BlockOpInterface op,
+                                       const CpuTarget &target) {
+  int64_t fewTokens = 4, someTokens = 32;
+  for (const Projection &projection : op.getProjections()) {
+    // Short rows of in_out weights repay staging sooner than the others do.
+    if (getCommonOrder(projection) == Order::InOut)
+      someTokens = std::min<int64_t>(someTokens, 16);
+    for (const Weight &weight : projection.weights) {
+      // Narrow codes bring more arithmetic with each byte.
       if (QuantizationAttr codes = weight.getQuantization())
         fewTokens = std::min(fewTokens, codes.getBits() / 2);
+      // One tile of tokens need not store what it decodes.
+      if (weight.layout.isCompact() && getTileTokens(target) > 4)
+        someTokens = getTileTokens(target);
+    }
+  }
   SmallVector<Regime> regimes{{Bound::Memory, fewTokens, fewTokens},
                               {Bound::Both, someTokens, someTokens},
                               {Bound::Arithmetic, std::nullopt, 256}};
@@ -127,9 +137,12 @@ static ArrayAttr plan(BlockOpInterface op, const CpuTarget &target) {
     if (!op.getRouting())
       regimes.erase(regimes.begin(), std::prev(regimes.end()));
   }
+  return regimes;
+}
 
+static ArrayAttr plan(BlockOpInterface op, const CpuTarget &target) {
   SmallVector<Attribute> schedules;
-  for (const Regime &regime : regimes) {
+  for (const Regime &regime : listRegimes(op, target)) {
     SmallVector<TilingAttr> tilings;
     for (auto [projection, dot] :
          llvm::zip_equal(op.getProjections(), selectDotSteps(op, target)))

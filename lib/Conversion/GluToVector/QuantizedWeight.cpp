@@ -174,8 +174,12 @@ AffineTerms QuantizedWeight::loadTerms(size_t vector, Index feature,
   SmallVector<Value> values;
   for (const FactorTile &factor : factors) {
     Index group = factor.getGroup(firstFeature + feature) - factor.firstGroup;
-    values.push_back(factor.vectors[vector].at(group, 0).loadOperand(
-        factor.matrix.getElementType()));
+    WeightView view = factor.vectors[vector].at(group, 0);
+    values.push_back(view.loadOperand(factor.matrix.getElementType()));
+    int64_t ahead =
+        factor.group ? geometry.tiling.getPrefetch() / factor.group : 0;
+    if (ahead != 0 && vector == 0 && weight.layout.isPanels())
+      view.prefetchOperand(view.getFeatureStride() * ahead);
   }
   GroupTerms terms(b, weight.getQuantization(), values);
   if (zero == 0 && !terms.zero)
