@@ -73,5 +73,5 @@ def measure(seconds: float) -> Iterator[list[str]]:
         laps = {k: whole(partial(_call_on_next, each, inputs)) for k, each in contestants.items()}
         times = race(laps, seconds / 2)
         best = min(times[label] for label in IMPLEMENTATIONS)
-        columns.append([f"{time * 1e3:.3g} ms, {best / time:.2f}x" for time in times.values()])
+        columns.append([f"{time * 1e3:.2f} ms, {best / time:.2f}x" for time in times.values()])
     return map(list, zip(contestants, *columns, strict=True))
