@@ -24,7 +24,9 @@ def GluFusePass : Pass<"glu-fuse", "::mlir::ModuleOp"> {
     results through elementwise ops, calls, transposes, broadcasts, reshapes and
     slices. Two projections of one input that meet in a gate become a
     `glu.gated_matmul`, or with the down projection a `glu.ffn`. So does one
-    projection with an activation and a down projection.
+    projection with an activation and a down projection. If the matrices are
+    gathered from stacks, the block and the weighted sum after it become a
+    `glu.moe`.
 
     Nothing else in the module changes. `--remarks-filter=glu-fuse` reports each
     block, and what stood in the way of each near miss.
