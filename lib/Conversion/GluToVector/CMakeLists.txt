@@ -9,6 +9,7 @@ glu_library(GluToVector
   Phases.cpp
   QuantizedWeight.cpp
   Rows.cpp
+  TileReader.cpp
   VectorBuilder.cpp
   WeightView.cpp
   LINK GluConversionCommon GluSchedule)
