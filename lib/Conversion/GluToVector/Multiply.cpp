@@ -28,13 +28,13 @@ namespace {
 /// small. Of compact weights, the first tile of tokens decodes a chunk for all.
 class MultiplyEmitter {
 public:
-  MultiplyEmitter(VectorBuilder &b, const TokenBlock &input, int64_t maxTokens,
+  MultiplyEmitter(VectorBuilder &b, const TokenBlock &input, RowBounds bounds,
                   const Weight &weight, const Product &product);
 
   void emit();
 
 private:
-  bool hasOneTile() const { return maxTokens == tileTokens; }
+  bool hasOneTile() const { return bounds.max == tileTokens; }
   Index getPaddedUnits() const {
     return roundUp(product.units.size(), geometry.getUnitQuantum());
   }
@@ -64,7 +64,8 @@ private:
   Geometry geometry;
   TilingAttr tiling;
   DotStep dot;
-  int64_t maxTokens, tileTokens;
+  RowBounds bounds;
+  int64_t tileTokens;
   /// A block of many tokens outgrows the second-level cache, so a register tile
   /// fetches the input of the next but one.
   bool prefetchesInput;
@@ -78,12 +79,12 @@ private:
 } // namespace
 
 MultiplyEmitter::MultiplyEmitter(VectorBuilder &b, const TokenBlock &input,
-                                 int64_t maxTokens, const Weight &weight,
+                                 RowBounds bounds, const Weight &weight,
                                  const Product &product)
     : b(b), input(input), product(product), geometry(input.geometry),
-      tiling(geometry.tiling), dot(geometry.dot), maxTokens(maxTokens),
-      tileTokens(std::min(tiling.getTokens(), maxTokens)),
-      prefetchesInput(!geometry.isInner() && maxTokens > 8 * tileTokens),
+      tiling(geometry.tiling), dot(geometry.dot), bounds(bounds),
+      tileTokens(std::min(tiling.getTokens(), bounds.max)),
+      prefetchesInput(!geometry.isInner() && bounds.max > 8 * tileTokens),
       spacing(geometry.isInner() ? getPaddedUnits() / tiling.getVectors() : 1),
       weights(b, weight, geometry, input.features, spacing) {}
 
@@ -161,7 +162,7 @@ void MultiplyEmitter::emitFittingTile(const WeightTile &tile,
   int64_t fewer = largest.rows - 2;
   if (fewer == 0 && hasOneTile())
     fewer = 1;
-  if (fewer <= 0)
+  if (fewer < (hasOneTile() ? bounds.min : 1))
     return emitRegisterTile(tile, largest);
   b.when(
       b.less(fewer, largest.range.size()),
@@ -271,7 +272,7 @@ void MultiplyEmitter::addToSums(Value vector, Pointer sums) {
 }
 
 void glu::emitMultiply(VectorBuilder &b, const TokenBlock &input,
-                       int64_t maxTokens, const Weight &weight,
+                       RowBounds bounds, const Weight &weight,
                        const Product &product) {
-  MultiplyEmitter(b, input, maxTokens, weight, product).emit();
+  MultiplyEmitter(b, input, bounds, weight, product).emit();
 }

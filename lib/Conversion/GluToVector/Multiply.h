@@ -24,8 +24,8 @@ struct Product {
 };
 
 /// Emits `product.sums = input · weight`. It takes stack memory, so it must be
-/// the body of a function. `maxTokens` bounds the tokens of the block.
-void emitMultiply(VectorBuilder &b, const TokenBlock &input, int64_t maxTokens,
+/// the body of a function.
+void emitMultiply(VectorBuilder &b, const TokenBlock &input, RowBounds bounds,
                   const Weight &weight, const Product &product);
 
 } // namespace mlir::glu

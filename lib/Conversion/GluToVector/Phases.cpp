@@ -61,6 +61,13 @@ LogicalResult Phases::verify(BlockOpInterface op) {
 // Batches
 //===----------------------------------------------------------------------===//
 
+int64_t Phases::getMinRows(ScheduleAttr schedule) const {
+  const ScheduleAttr *own = llvm::find(schedules, schedule);
+  std::optional<int64_t> upTo = schedule.getUpTo();
+  bool isOneBatch = upTo && *upTo <= schedule.getBlock();
+  return isOneBatch && own != schedules.begin() ? *own[-1].getUpTo() + 1 : 1;
+}
+
 int64_t Phases::getMaxRows(ScheduleAttr schedule) const {
   int64_t block = schedule.getBlock();
   return std::max<int64_t>(1,
@@ -112,7 +119,10 @@ Index Phases::getBatchRows(ScheduleAttr schedule, Index all) const {
 
 Batch Phases::getBatch(ScheduleAttr schedule, Interval range,
                        Index slot) const {
-  Batch batch{range.begin, getMaxRows(schedule), {}, std::nullopt};
+  Batch batch{range.begin,
+              {getMinRows(schedule), getMaxRows(schedule)},
+              {},
+              std::nullopt};
   for (auto [stage, input] : llvm::enumerate(inputs))
     batch.inputs.push_back({input.floats + slot * input.floatPitch,
                             range.size(),
@@ -204,8 +214,8 @@ void Phases::emitProjection(const Batch &batch, size_t stage, Interval items) {
     SmallVector<Weight, 2> weights = projections[stage].weights;
     SmallVector<Pointer> sums;
     for (Weight &weight : weights) {
-      sums.push_back(
-          b.allocateOnStack(batch.maxRows * tiling.getWidth(), b.getF32Type()));
+      sums.push_back(b.allocateOnStack(batch.bounds.max * tiling.getWidth(),
+                                       b.getF32Type()));
       if (batch.routed)
         weight =
             weight.selectExpert(b, b.getLoc(), b.value(batch.routed->expert));
@@ -227,7 +237,7 @@ void Phases::emitProjection(const Batch &batch, size_t stage, Interval items) {
 
       for (size_t i : llvm::seq(weights.size()))
         outliner->emitOutlined(b, "multiply", [&] {
-          emitMultiply(b, input, batch.maxRows, weights[i],
+          emitMultiply(b, input, batch.bounds, weights[i],
                        {ownRows, group, sums[i], i});
         });
       emitFinish(batch, stage, ownRows, group, sums);

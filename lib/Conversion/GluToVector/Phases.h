@@ -27,8 +27,7 @@ struct ExpertRows {
 /// The rows from `first` on, on their way through the projections.
 struct Batch {
   Index first;
-  /// The most rows that it can have.
-  int64_t maxRows;
+  RowBounds bounds;
   SmallVector<TokenBlock, 2> inputs;
   /// Without this, rows are tokens.
   std::optional<ExpertRows> routed;
@@ -112,6 +111,7 @@ private:
     Pointer floats, records;
   };
 
+  int64_t getMinRows(ScheduleAttr schedule) const;
   int64_t getMaxRows(ScheduleAttr schedule) const;
   Index locateRow(const Batch &batch, const Extra &operand, Index row);
   void emitCopy(const Batch &batch, Index row);

@@ -59,6 +59,11 @@ struct TokenBlock {
   void clearPadding(VectorBuilder &b, Index token) const;
 };
 
+/// The fewest and the most tokens that a block can have.
+struct RowBounds {
+  int64_t min, max;
+};
+
 /// The tokens of a register tile. If it has a row to spare, that repeats the
 /// last token.
 struct TokenTile {
