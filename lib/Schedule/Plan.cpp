@@ -68,11 +68,13 @@ static TilingAttr chooseTiling(const Projection &projection, DotStep dot,
   int64_t units = vectors * dot.lanes;
   if (dot.block != 0) {
     // Decoding to f32 is worth a pass of its own once several tiles of tokens
-    // share it. Integer sums need registers beside the float ones.
+    // share it.
     bool isDirect =
         order == Order::Panels && (dot.isInteger() || isMemoryBound);
     int64_t depth = std::max(getDepth(halfL1, units), kQuantizedDepth);
-    if (dot.isInteger())
+    // Integer sums need registers beside the float ones. Sums in pairs spill
+    // in any tile, so there more tokens might as well share the unpacking.
+    if (dot.isInteger() && dot.integerDot != IntegerDot::Pairs)
       tokens = target.registers * 3 / 8 / vectors;
     if (isMemoryBound)
       tokens = std::min(tokens, regime.block);
@@ -113,14 +115,15 @@ static TilingAttr chooseTiling(const Projection &projection, DotStep dot,
 static SmallVector<Regime> listRegimes(BlockOpInterface op,
                                        const CpuTarget &target) {
   int64_t fewTokens = 4, someTokens = 32;
-  for (const Projection &projection : op.getProjections()) {
+  for (auto [projection, dot] :
+       llvm::zip_equal(op.getProjections(), selectDotSteps(op, target))) {
     // Short rows of in_out weights repay staging sooner than the others do.
     if (getCommonOrder(projection) == Order::InOut)
       someTokens = std::min<int64_t>(someTokens, 16);
     for (const Weight &weight : projection.weights) {
       // Narrow codes bring more arithmetic with each byte.
-      if (QuantizationAttr codes = weight.getQuantization())
-        fewTokens = std::min(fewTokens, codes.getBits() / 2);
+      if (dot.isInteger())
+        fewTokens = std::min(fewTokens, weight.getQuantization().getBits() / 2);
       // One tile of tokens need not store what it decodes.
       if (weight.layout.isCompact() && getTileTokens(target) > 4)
         someTokens = getTileTokens(target);
