@@ -6,11 +6,9 @@ For a longer run, with build/bin on PATH and test/ on PYTHONPATH: experts.py --c
 # REQUIRES: numpy, ml_dtypes
 # RUN: %python %s --count=30
 
-import argparse
 import os
 import platform
 import random
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +16,7 @@ from support.blocks import PACKINGS
 from support.experts import EXTENTS, ROUTINGS, Mixture, write
 from support.quantized import FORMATS, round_to_int8
 from support.runner import TOLERANCES, optimize, run
+from support.seeds import try_seeds
 
 TARGETS = ["native", "native", "x86-64-v3"] if platform.machine() == "x86_64" else ["native"]
 TOKENS = [0, 1, 1, 2, 3, 5, 9, 20, 70, 300]
@@ -90,11 +89,4 @@ def check(seed, gpu):
     return True
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--first", type=int, default=0, help="the first seed")
-parser.add_argument("--count", type=int, default=100, help="how many seeds to try")
-parser.add_argument("--gpu", action="store_true", help="use the targets sm_80 and sm_90a")
-options = parser.parse_args()
-held = sum(check(options.first + i, options.gpu) for i in range(options.count))
-print(f"{held} of {options.count} cases hold")
-sys.exit(held != options.count)
+try_seeds(__doc__, check)

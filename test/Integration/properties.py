@@ -6,16 +6,15 @@ For a longer run, with build/bin on PATH and test/ on PYTHONPATH: properties.py 
 # REQUIRES: numpy, ml_dtypes
 # RUN: %python %s --count=150
 
-import argparse
 import os
 import platform
 import random
-import sys
 from dataclasses import dataclass
 
 import numpy as np
 from support.blocks import ACTIVATIONS, NEAR_MISSES, NEARLY_NAMED, PACKINGS, Block, clamp, write
 from support.runner import TOLERANCES, optimize, run
+from support.seeds import try_seeds
 
 TARGETS = ["native", "x86-64-v3"] if platform.machine() == "x86_64" else ["native"]
 EXTENTS = ["uniform", "per_unit", "per_unit", "per_token", "per_element"]
@@ -150,12 +149,4 @@ def check(seed, show, gpu):
     return True
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--first", type=int, default=0, help="the first seed")
-parser.add_argument("--count", type=int, default=100, help="how many seeds to try")
-parser.add_argument("--show", action="store_true", help="print each program")
-parser.add_argument("--gpu", action="store_true", help="use the targets sm_80 and sm_90a")
-options = parser.parse_args()
-held = sum(check(options.first + i, options.show, options.gpu) for i in range(options.count))
-print(f"{held} of {options.count} cases hold")
-sys.exit(held != options.count)
+try_seeds(__doc__, check, show="print each program")

@@ -6,16 +6,15 @@ For a longer run, with build/bin on PATH and test/ on PYTHONPATH: quantized.py -
 # REQUIRES: numpy, ml_dtypes
 # RUN: %python %s --count=22
 
-import argparse
 import platform
 import random
-import sys
 from dataclasses import replace
 
 import numpy as np
 from support.blocks import PACKINGS, locate
 from support.quantized import FORMATS, draw, round_to_int8
 from support.runner import TOLERANCES, optimize, run
+from support.seeds import try_seeds
 from support.tracing import round_to
 
 TARGETS = ["native", "native", "x86-64-v3"] if platform.machine() == "x86_64" else ["native"]
@@ -131,11 +130,4 @@ def check(seed, gpu):
     return True
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--first", type=int, default=0, help="the first seed")
-parser.add_argument("--count", type=int, default=100, help="how many seeds to try")
-parser.add_argument("--gpu", action="store_true", help="use the targets sm_80 and sm_90a")
-options = parser.parse_args()
-held = sum(check(options.first + i, options.gpu) for i in range(options.count))
-print(f"{held} of {options.count} cases hold")
-sys.exit(held != options.count)
+try_seeds(__doc__, check)
