@@ -146,10 +146,10 @@ static std::optional<View> findUnmerged(Dataflow &flow, const View &view,
 
 /// The view of the `tensor.expand_shape` that alone reads `sums`.
 static std::optional<View> findExpanded(Dataflow &flow, const View &sums) {
-  auto uses = llvm::make_filter_range(sums.value.getUses(), readsElements);
-  if (!llvm::hasSingleElement(uses))
+  OpOperand *use = findOnlyRead(sums.value);
+  if (!use)
     return std::nullopt;
-  auto expand = dyn_cast<tensor::ExpandShapeOp>(uses.begin()->getOwner());
+  auto expand = dyn_cast<tensor::ExpandShapeOp>(use->getOwner());
   if (!expand || !flow.isOriginal(expand) ||
       expand->getBlock() != sums.value.getDefiningOp()->getBlock() ||
       !startsFromZero(flow, sums))

@@ -47,6 +47,11 @@ bool glu::readsElements(OpOperand &use) {
   return !type || !index || *index < 0 || *index >= type.getRank();
 }
 
+OpOperand *glu::findOnlyRead(Value value) {
+  auto reads = llvm::make_filter_range(value.getUses(), readsElements);
+  return llvm::hasSingleElement(reads) ? &*reads.begin() : nullptr;
+}
+
 bool glu::isSameValue(Value lhs, Value rhs, unsigned depth) {
   if (lhs == rhs)
     return true;

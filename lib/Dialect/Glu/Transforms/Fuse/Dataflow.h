@@ -93,6 +93,9 @@ bool isArithmetic(Operation *op);
 /// Whether `use` needs the elements of a tensor, and not only a size.
 bool readsElements(OpOperand &use);
 
+/// The use that reads the elements of `value`, if there is exactly one.
+OpOperand *findOnlyRead(Value value);
+
 /// Whether two values are one, or come from repeats of the same few ops.
 bool isSameValue(Value lhs, Value rhs, unsigned depth = 0);
 

@@ -100,9 +100,7 @@ static OpOperand *findOnlyUse(Dataflow &flow, const Cone &cone) {
       user->getBlock() != cone.ops.back()->getBlock() ||
       cone.exits.back().getDefiningOp() != cone.ops.back())
     return nullptr;
-  auto uses =
-      llvm::make_filter_range(cone.exits.back().getUses(), readsElements);
-  return llvm::hasSingleElement(uses) ? &*uses.begin() : nullptr;
+  return findOnlyRead(cone.exits.back());
 }
 
 /// The contraction that takes the last exit of `cone` as its input, if that is

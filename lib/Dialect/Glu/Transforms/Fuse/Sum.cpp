@@ -87,12 +87,9 @@ bool glu::startsFromZero(Dataflow &flow, const View &result) {
 }
 
 Value glu::skipRounding(Value sums) {
-  auto uses = llvm::make_filter_range(sums.getUses(), readsElements);
-  if (!llvm::hasSingleElement(uses))
-    return sums;
-  OpOperand &use = *uses.begin();
-  linalg::LinalgOp op = getPlainLinalg(use.getOwner());
-  if (!op || op->getBlock() != sums.getParentBlock() || !op.isDpsInput(&use) ||
+  OpOperand *use = findOnlyRead(sums);
+  linalg::LinalgOp op = use ? getPlainLinalg(use->getOwner()) : nullptr;
+  if (!op || op->getBlock() != sums.getParentBlock() || !op.isDpsInput(use) ||
       !llvm::all_of(op.getIndexingMapsArray(),
                     std::mem_fn(&AffineMap::isIdentity)))
     return sums;
@@ -100,5 +97,5 @@ Value glu::skipRounding(Value sums) {
   if (auto rounding = yielded.getDefiningOp<arith::TruncFOp>();
       rounding && !rounding.getRoundingmode())
     yielded = rounding.getIn();
-  return yielded == op.getMatchingBlockArgument(&use) ? op->getResult(0) : sums;
+  return yielded == op.getMatchingBlockArgument(use) ? op->getResult(0) : sums;
 }
