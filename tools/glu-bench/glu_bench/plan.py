@@ -13,7 +13,7 @@ from .routing import SKEWS
 from .suite import (
     BF16_IN_F32,
     MAIN_SHAPE,
-    MIXTRAL,
+    MIXTURES,
     QWEN3_30B_A3B,
     SHAPES,
     TOKENS,
@@ -80,7 +80,7 @@ F16_CONTESTANTS = tuple(c for c in CONTESTANTS if c.name in ("glu", "glu-out-in"
 
 FULL = {
     "suite": Part(SHAPES, TYPES, THREADS, TOKENS, CONTESTANTS),
-    "experts": Part((QWEN3_30B_A3B, MIXTRAL), TYPES, THREADS, TOKENS, CONTESTANTS),
+    "experts": Part(MIXTURES, TYPES, THREADS, TOKENS, CONTESTANTS),
     BF16_IN_F32: Part(MAIN_SHAPE, (BF16_IN_F32,), THREADS, TOKENS, CONTESTANTS),
     "compact": Part(
         SHAPES, ("bf16", BF16_IN_F32), THREADS, (1, 2, 4, 8), (GLU, DENSE), trained=True

@@ -6,6 +6,7 @@ from functools import partial
 
 import glu_mlir
 import torch
+from glu_bench.suite import QWEN3_30B_A3B
 from glu_mlir.torch import fuse_
 from glu_mlir.torch.export import export, with_weights_as_arguments
 from torch import Tensor, nn
@@ -15,7 +16,7 @@ from transformers.models.qwen3_moe.modeling_qwen3_moe import Qwen3MoeExperts
 from .timing import race, whole
 from .workloads import PROMPT_TOKENS
 
-WIDTH, HIDDEN, EXPERTS, CHOICES = 2048, 768, 128, 8
+WIDTH, HIDDEN, EXPERTS, CHOICES = QWEN3_30B_A3B
 IMPLEMENTATIONS = ["eager", "grouped_mm"]
 _MATRICES = {"gate_up_proj": (2 * HIDDEN, WIDTH), "down_proj": (WIDTH, HIDDEN)}
 _ROUTES = 64

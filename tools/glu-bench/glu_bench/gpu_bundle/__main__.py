@@ -30,17 +30,7 @@ from ..gpu.manifest import (
     expand_quick,
 )
 from ..routing import SKEWS, Routings
-from ..suite import (
-    MAIN_SHAPE,
-    MIXTRAL,
-    QWEN3_30B_A3B,
-    SHAPES,
-    TOKENS,
-    Block,
-    MixtureShape,
-    Orientation,
-    Shape,
-)
+from ..suite import MAIN_SHAPE, MIXTURES, SHAPES, TOKENS, Block, MixtureShape, Orientation, Shape
 from .libraries import BuildError, Compiler
 
 GPU_TOKENS = (*TOKENS, 2048, 8192)
@@ -54,7 +44,6 @@ VARIANTS: dict[str, tuple[str, str, Orientation]] = {
 }
 # Those of mixtures, each with its kind of routing.
 ROUTINGS = {f"experts-{kind}": kind for kind in SKEWS}
-MIXTURES = (QWEN3_30B_A3B, MIXTRAL)
 
 PACKAGE = Path(__file__).parents[1]
 SOURCES = ("__init__.py", "arguments.py", "pytorch.py", "suite.py", "tables.py", "gpu/*.py")
