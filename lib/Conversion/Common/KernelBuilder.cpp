@@ -82,6 +82,11 @@ static Value compare(KernelBuilder &b, arith::CmpIPredicate predicate,
   return b.createOrFold<arith::CmpIOp>(predicate, left, right);
 }
 
+Index KernelBuilder::toIndex(Value integer) {
+  return index(
+      arith::IndexCastOp::create(*this, getIndexType(), integer).getResult());
+}
+
 Value KernelBuilder::less(Index lhs, Index rhs) {
   return compare(*this, arith::CmpIPredicate::slt, lhs, rhs);
 }
@@ -189,6 +194,18 @@ KernelBuilder::Values KernelBuilder::choose(Value condition,
 //===----------------------------------------------------------------------===//
 // Memory
 //===----------------------------------------------------------------------===//
+
+KernelBuilder::Values
+KernelBuilder::chooseLeast(ArrayRef<int64_t> sizes, Index wanted,
+                           function_ref<Values(int64_t)> body) {
+  if (sizes.size() == 1)
+    return body(sizes.front());
+  // The largest is the most common, and so is tested for first.
+  ArrayRef<int64_t> smaller = sizes.drop_back();
+  return choose(
+      less(smaller.back(), wanted), [&] { return body(sizes.back()); },
+      [&] { return chooseLeast(smaller, wanted, body); });
+}
 
 Value KernelBuilder::zero(Type type) {
   return arith::ConstantOp::create(*this, getZeroAttr(type));

@@ -86,6 +86,7 @@ public:
       : ImplicitLocOpBuilder(before->getLoc(), before) {}
 
   Index index(OpFoldResult value);
+  Index toIndex(Value integer);
   Value value(Index index) { return index.materialize(*this); }
 
   Value less(Index lhs, Index rhs);
@@ -112,6 +113,10 @@ public:
             function_ref<void()> ifFalse = nullptr);
   Values choose(Value condition, function_ref<Values()> ifTrue,
                 function_ref<Values()> ifFalse);
+  /// Branches to `body` for the first of the rising `sizes` that is at least
+  /// `wanted`, or else for the last.
+  Values chooseLeast(ArrayRef<int64_t> sizes, Index wanted,
+                     function_ref<Values(int64_t)> body);
 
   Value zero(Type type);
 

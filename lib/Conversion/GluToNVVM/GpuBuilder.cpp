@@ -120,10 +120,7 @@ void GpuBuilder::store(Value value, Value address) {
   LLVM::StoreOp::create(*this, value, address);
 }
 
-Index GpuBuilder::loadIndex(Pointer from) {
-  return index(
-      arith::IndexCastOp::create(*this, getIndexType(), load(from)).getOut());
-}
+Index GpuBuilder::loadIndex(Pointer from) { return toIndex(load(from)); }
 
 Value GpuBuilder::toF32(Value value) {
   auto vector = dyn_cast<VectorType>(value.getType());
@@ -160,20 +157,8 @@ GpuBuilder::Values GpuBuilder::unpack(Value aggregate) {
 }
 
 //===----------------------------------------------------------------------===//
-// Control flow
+// Loops
 //===----------------------------------------------------------------------===//
-
-GpuBuilder::Values GpuBuilder::chooseLeast(ArrayRef<int64_t> sizes,
-                                           Index wanted,
-                                           function_ref<Values(int64_t)> body) {
-  if (sizes.size() == 1)
-    return body(sizes.front());
-  // The largest is the most common, and so is tested for first.
-  ArrayRef<int64_t> smaller = sizes.drop_back();
-  return choose(
-      less(smaller.back(), wanted), [&] { return body(sizes.back()); },
-      [&] { return chooseLeast(smaller, wanted, body); });
-}
 
 GpuBuilder::Values
 GpuBuilder::rolledLoop(Interval range, Index step, ValueRange initial,

@@ -64,11 +64,6 @@ public:
   /// made or waited for.
   void fenceForTma();
 
-  /// Branches to `body` for the first of the rising `sizes` that is at least
-  /// `wanted`, or else for the last.
-  Values chooseLeast(ArrayRef<int64_t> sizes, Index wanted,
-                     function_ref<Values(int64_t)> body);
-
   /// A loop that neither LLVM nor ptxas unrolls.
   Values rolledLoop(Interval range, Index step, ValueRange initial,
                     function_ref<Values(Index, ValueRange)> body);

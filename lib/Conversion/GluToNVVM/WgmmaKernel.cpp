@@ -283,26 +283,27 @@ void WgmmaKernel::consume(const Turn &turn, Index consumer) {
     ArrayRef<Value> partSums =
         ArrayRef(sums).drop_front(part * sums.size() / parts);
     Index boxToken = warpToken + part * kWgmmaTokens;
+    auto storeBoxes = [&] {
+      for (int64_t first = 0; first < tiling.getUnits(); first += boxUnits) {
+        auto getSums = [&](int64_t token, int64_t unit) {
+          Values perWeight;
+          for (size_t weight :
+               llvm::seq(product.operands.projection.weights.size()))
+            perWeight.push_back(partSums[WarpgroupMultiply::getRegister(
+                token, geometry.getFirstColumn(weight) +
+                           (first + unit) * geometry.getColumnStep())]);
+          return perWeight;
+        };
+        Index box = boxes + stored++ % 2 * GpuGeometry::kResultBoxBytes;
+        storeBox(boxToken, tile.unit + first, ArrayRef(rows).slice(2 * part, 2),
+                 box, alternates, getSums);
+      }
+    };
     // Past its own group, a box would overwrite the next.
-    b.when(product.grouping ? b.less(boxToken, tile.tokenEnd) : b.less(0, 1),
-           [&] {
-             for (int64_t first = 0; first < tiling.getUnits();
-                  first += boxUnits) {
-               auto getSums = [&](int64_t token, int64_t unit) {
-                 Values perWeight;
-                 for (size_t weight :
-                      llvm::seq(product.operands.projection.weights.size()))
-                   perWeight.push_back(partSums[WarpgroupMultiply::getRegister(
-                       token, geometry.getFirstColumn(weight) +
-                                  (first + unit) * geometry.getColumnStep())]);
-                 return perWeight;
-               };
-               Index box = boxes + stored++ % 2 * GpuGeometry::kResultBoxBytes;
-               storeBox(boxToken, tile.unit + first,
-                        ArrayRef(rows).slice(2 * part, 2), box, alternates,
-                        getSums);
-             }
-           });
+    if (product.grouping)
+      b.when(b.less(boxToken, tile.tokenEnd), storeBoxes);
+    else
+      storeBoxes();
   }
 }
 

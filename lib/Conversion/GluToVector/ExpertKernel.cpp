@@ -34,6 +34,7 @@ SmallVector<Value> ExpertKernel::allocateScratch() {
         [&](OpFoldResult size) { return b.index(size); });
   };
   SmallVector<Index> tables = getShape(op.getExperts());
+  // Three tables have an entry for each choice, and `batchStarts` one more.
   tables.push_back(4);
   return {b.allocate(experts + 3, b.getI64Type()),
           b.allocate(tables, b.getI64Type()),

@@ -16,9 +16,8 @@ namespace mlir::glu {
 /// ```
 /// sort the choices by expert, and cut each expert's into batches
 /// for each wave: as many batches as fit the scratch memory
-///   for each phase, in parallel: for each batch, with the schedule for its
-///   expert
-///     the task's share of the phase
+///   for each phase, in parallel: for each batch
+///     the task's share of it, with the schedule for its expert
 /// round the totals to the result
 /// ```
 /// Every task has an equal share of every batch, so no routing can unbalance

@@ -46,7 +46,7 @@ private:
   void clearSums();
   void emitTile(Interval features, Index unit);
   Index emitExpansion(const WeightTile &tile);
-  void emitFittingTile(const WeightTile &tile, const TokenTile &largest);
+  void emitFittingTile(const WeightTile &tile, Interval tokens);
   void emitRegisterTile(const WeightTile &tile, const TokenTile &tokens);
   Values emitStep(const WeightTile &tile, const TokenTile &tokens, Index step,
                   ValueRange sums);
@@ -131,16 +131,15 @@ void MultiplyEmitter::emitTile(Interval features, Index unit) {
         [&] { return Values{b.value(0)}; });
     tokens.begin = tokens.begin + b.index(served[0]);
   }
-  b.forEachPiece(tokens, tileTokens, [&](Interval piece) {
-    emitFittingTile(tile, {piece, tileTokens});
-  });
+  b.forEachPiece(tokens, tileTokens,
+                 [&](Interval piece) { emitFittingTile(tile, piece); });
 }
 
 /// Runs the register tile that decodes. Returns the tokens that it has served.
 Index MultiplyEmitter::emitExpansion(const WeightTile &tile) {
   Interval all = product.tokens;
   if (hasOneTile()) {
-    emitFittingTile(tile, {all, tileTokens});
+    emitFittingTile(tile, all);
     return all.size();
   }
   // With many tokens a short first tile is rare, so one of no rows does for
@@ -157,17 +156,18 @@ Index MultiplyEmitter::emitExpansion(const WeightTile &tile) {
 /// Emits register tiles of several sizes, and runs the smallest that holds the
 /// tokens. A second pass over the weights would cost more than a spare row
 /// does.
-void MultiplyEmitter::emitFittingTile(const WeightTile &tile,
-                                      const TokenTile &largest) {
-  int64_t fewer = largest.rows - 2;
-  if (fewer == 0 && hasOneTile())
-    fewer = 1;
-  if (fewer < (hasOneTile() ? bounds.min : 1))
-    return emitRegisterTile(tile, largest);
-  b.when(
-      b.less(fewer, largest.range.size()),
-      [&] { emitRegisterTile(tile, largest); },
-      [&] { emitFittingTile(tile, {largest.range, fewer}); });
+void MultiplyEmitter::emitFittingTile(const WeightTile &tile, Interval tokens) {
+  int64_t fewest = hasOneTile() ? std::min(bounds.min, tileTokens) : 1;
+  SmallVector<int64_t> sizes;
+  if (hasOneTile() && fewest == 1 && tileTokens % 2 == 0)
+    sizes.push_back(1);
+  for (int64_t rows = fewest + (tileTokens - fewest) % 2; rows <= tileTokens;
+       rows += 2)
+    sizes.push_back(rows);
+  b.chooseLeast(sizes, tokens.size(), [&](int64_t rows) {
+    emitRegisterTile(tile, {tokens, rows});
+    return Values();
+  });
 }
 
 void MultiplyEmitter::emitRegisterTile(const WeightTile &tile,

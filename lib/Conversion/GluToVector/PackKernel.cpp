@@ -131,25 +131,24 @@ void PackEmitter::forEachStagedVector(Interval ownPanels, int64_t granule,
       kTileFeatures, dot);
   int64_t step = std::max(source.getPanelStep(), granule);
 
+  auto stage = [&](Interval chunk, Index first) {
+    source.at(chunk.end, first)
+        .prefetchTile(kTileFeatures, panelUnits, {0, 1}, 1);
+    WeightView tile = source.at(chunk.begin, first)
+                          .padTile(chunk.size(), min(units - first, panelUnits),
+                                   kTileFeatures, panelUnits, step, padded);
+    b.loop({0, panelUnits}, dot.lanes, [&](Index unit) {
+      // A transposed square may reach past the end of the panel.
+      tile.at(0, unit).storePanel(roundUp(chunk.size(), step),
+                                  staged.getOrigin());
+      body(chunk, first + unit, staged);
+    });
+  };
   b.loop(ownPanels, 1, [&](Index panel) {
     Index first = panel * panelUnits;
-    b.forEachPiece({0, goesOn ? b.select(goesOn(), features, 0) : features},
-                   kTileFeatures, [&](Interval chunk) {
-                     source.at(chunk.end, first)
-                         .prefetchTile(kTileFeatures, panelUnits, {0, 1}, 1);
-                     WeightView tile =
-                         source.at(chunk.begin, first)
-                             .padTile(chunk.size(),
-                                      min(units - first, panelUnits),
-                                      kTileFeatures, panelUnits, step, padded);
-                     b.loop({0, panelUnits}, dot.lanes, [&](Index unit) {
-                       // A transposed square may reach past the end of the
-                       // panel.
-                       tile.at(0, unit).storePanel(roundUp(chunk.size(), step),
-                                                   staged.getOrigin());
-                       body(chunk, first + unit, staged);
-                     });
-                   });
+    Index end = goesOn ? b.select(goesOn(), features, 0) : features;
+    b.forEachPiece({0, end}, kTileFeatures,
+                   [&](Interval chunk) { stage(chunk, first); });
   });
 }
 
@@ -216,30 +215,25 @@ void PackEmitter::expandPanels(Interval ownPanels) {
   WeightView staged(
       b, b.allocateOnStack(kCompactFeatures * dot.lanes, dot.operandType),
       kCompactFeatures, dot);
-  b.loop(
-      {ownPanels.begin * panelUnits, ownPanels.end * panelUnits}, dot.lanes,
-      [&](Index unit) {
-        b.when(
-            compact.isEncoded(tag),
-            [&] {
-              b.forEachPiece(
-                  {0, features}, kCompactFeatures, [&](Interval packet) {
-                    KernelBuilder::Values decoded = compact.decode(
-                        packet.begin, unit, compact.getHighBytes(tag));
-                    for (int64_t step = 0; step < kCompactFeatures;
-                         step += dot.depth)
-                      compact.storeOperand(compact.getOperand(decoded, step),
-                                           staged.at(step, 0));
-                    copySteps(b, packet.size(), staged,
-                              to.at(packet.begin, unit));
-                  });
-            },
-            [&] { copySteps(b, features, from.at(0, unit), to.at(0, unit)); });
-      });
+  auto decode = [&](Index unit) {
+    b.forEachPiece({0, features}, kCompactFeatures, [&](Interval packet) {
+      KernelBuilder::Values decoded =
+          compact.decode(packet.begin, unit, compact.getHighBytes(tag));
+      for (int64_t step = 0; step < kCompactFeatures; step += dot.depth)
+        compact.storeOperand(compact.getOperand(decoded, step),
+                             staged.at(step, 0));
+      copySteps(b, packet.size(), staged, to.at(packet.begin, unit));
+    });
+  };
+  Interval units{ownPanels.begin * panelUnits, ownPanels.end * panelUnits};
+  b.loop(units, dot.lanes, [&](Index unit) {
+    b.when(
+        compact.isEncoded(tag), [&] { decode(unit); },
+        [&] { copySteps(b, features, from.at(0, unit), to.at(0, unit)); });
+  });
 }
 
 void PackEmitter::emit() {
-
   if (weight.layout.isCompact())
     return emitTasks(panels, "expand_panels",
                      [&](Interval own) { expandPanels(own); });

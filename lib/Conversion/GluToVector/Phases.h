@@ -47,8 +47,8 @@ struct Task {
 /// Emits the parts of a block op's kernel. A barrier must follow each phase:
 ///
 /// ```
-/// copy the input to scratch memory, and round it if the dot step is on
-/// integers for each projection
+/// copy the input to scratch memory; round it for an integer dot step
+/// for each projection
 ///   round its input likewise, unless it is the first
 ///   for each group of units
 ///     multiply by each matrix, into sums on the stack

@@ -34,11 +34,6 @@ Pointer VectorBuilder::select(Value condition, Pointer ifTrue,
       select(condition, ifTrue.offset, ifFalse.offset)};
 }
 
-Index VectorBuilder::toIndex(Value integer) {
-  return index(
-      arith::IndexCastOp::create(*this, getIndexType(), integer).getResult());
-}
-
 Value VectorBuilder::toInteger(Index index, Type type) {
   return arith::IndexCastOp::create(*this, type, value(index));
 }

@@ -31,7 +31,6 @@ public:
   using KernelBuilder::select;
   Pointer select(Value condition, Pointer ifTrue, Pointer ifFalse);
 
-  Index toIndex(Value integer);
   Value toInteger(Index index, Type type);
   /// An index that memory holds as an integer.
   Index loadIndex(Pointer from);
